@@ -112,6 +112,12 @@ class Checkpoint:
         return cls(header.position, header.settings, state, header.priming, header.changes)
 
 
+def is_finite(array: Array) -> bool:
+    if array.dtype.kind == "c":  # NumPy checks real values several at a time, but not complex ones
+        array = array.ravel("K").view(array.real.dtype)
+    return array.dtype.kind != "f" or bool(np.isfinite(array).all())
+
+
 def _read_arrays(entries: Mapping[str, _Entry], data: memoryview) -> dict[str, Array]:
     arrays = {}
     for name, entry in entries.items():
@@ -120,7 +126,7 @@ def _read_arrays(entries: Mapping[str, _Entry], data: memoryview) -> dict[str, A
             arrays[name] = np.frombuffer(data[:size], entry.dtype).reshape(entry.shape).copy()
         except ValueError:
             raise _corrupt("its arrays are not the size that its header gives") from None
-        if not np.isfinite(arrays[name]).all():
+        if not is_finite(arrays[name]):
             raise _corrupt("it holds values that are not finite")
         data = data[size:]
     if data:

@@ -28,33 +28,43 @@ FORMATS: dict[Encoding, Format] = {
 }
 
 
+# One step, full scale, and the least and greatest values. NumPy takes arrays faster than floats.
+_SCALES = {
+    encoding: [np.array(value, dtype) for value in (1 / full, full, -full, full - 1)]
+    for encoding, (width, dtype, integer) in FORMATS.items()
+    if (full := integer and 2 ** (8 * width - 1))
+}
+
+
 def is_complex(encoding: Encoding) -> bool:
     return issubclass(FORMATS[encoding].dtype, np.complexfloating)
 
 
 def decode(data: bytes, encoding: Encoding, channels: int) -> Array:
-    """Whole samples as a (samples, channels) array, which may be a read-only view of `data`."""
+    """The whole samples in `data` as (samples, channels), which may be a read-only view of it."""
     width, dtype, integer = FORMATS[encoding]
-    if integer is None:
-        return np.frombuffer(data, dtype).reshape(-1, channels)
+    shape = (len(data) // (width * channels), channels)
+    values: Array
     if width == 3:
         # Read four bytes at steps of three, and shift out the one that is the neighbour's.
-        values: Array = np.ndarray(len(data) // 3, integer, b"\0" + data, strides=(3,)) >> 8
+        values = np.ndarray(shape, integer, b"\0" + data, strides=(3 * channels, 3)) >> 8
     else:
-        values = np.frombuffer(data, integer)
-    samples: Array = values.astype(dtype)
-    samples *= 2.0 ** (1 - 8 * width)
-    return samples.reshape(-1, channels)
+        values = np.ndarray(shape, integer or dtype, data)
+    if integer:
+        values = values.astype(dtype)
+        values *= _SCALES[encoding][0]
+    return values
 
 
 def encode(samples: Array, encoding: Encoding) -> tuple[bytes, int]:
     """The bytes of (samples, channels), and how many values saturated an integer encoding."""
     width, dtype, integer = FORMATS[encoding]
+    samples = np.asarray(samples, dtype)
     if integer is None:
-        return samples.astype(dtype, copy=False).tobytes(), 0
-    full_scale = 2.0 ** (8 * width - 1)
-    rounded = np.rint(samples.astype(dtype, copy=False) * full_scale)
-    limited = np.minimum(np.maximum(rounded, -full_scale), full_scale - 1)
+        return samples.tobytes(), 0
+    _, full_scale, least, greatest = _SCALES[encoding]
+    rounded = np.rint(samples * full_scale)
+    limited = rounded.clip(least, greatest)
     values: Array = limited.astype(integer, order="C")
     if width == 3:
         values = values.view(np.uint8).reshape(-1, 4)[:, :3]

@@ -8,7 +8,7 @@ import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from lielearn_service.api.app import create_app
 from lielearn_service.api.replica import Replica
+from lielearn_service.api.transport import ReadAhead
 from lielearn_service.config import MEBIBYTE, Config
 from lielearn_service.logs import set_up_logging
 
@@ -31,9 +32,9 @@ logger = logging.getLogger("lielearn")
 class Server(uvicorn.Server):
     """Raises ValueError, OSError or StoreError, with a printable message, if it cannot start."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, on_warm: Callable[[], None] = lambda: None) -> None:
         self.url: Future[str] = Future()
-        self._replica = Replica(config)
+        self._replica = Replica(config, on_warm)
         if config.tls_key and not config.tls_cert:
             raise ValueError("a TLS key needs its certificate: give --tls-cert too")
         super().__init__(
@@ -46,7 +47,7 @@ class Server(uvicorn.Server):
                 ssl_keyfile=config.tls_key,
                 timeout_graceful_shutdown=2,
                 timeout_keep_alive=75,  # longer than a proxy's, so that it is the one to close
-                ws="websockets-sansio",
+                ws=ReadAhead,
                 ws_max_size=config.max_message_mb * MEBIBYTE,
                 ws_per_message_deflate=False,  # costs more than the learner, and saves a tenth
                 ws_ping_interval=None,  # a pong queues behind the samples; idleness is timed
@@ -91,14 +92,19 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _freeze() -> None:
+    """A full collection over all that was imported or compiled would hold up every stream."""
+    gc.collect()
+    gc.freeze()
+
+
 def run(config: Config) -> None:
     """Serve until SIGTERM or Ctrl-C, with the whole process tuned for it."""
     set_up_logging(config.log_level, as_json=config.log_format == "json")
-    server = Server(config)
+    server = Server(config, on_warm=_freeze)
     # The event loop must get the interpreter back quickly from a stream on a thread.
     sys.setswitchinterval(0.0005)
-    # A full collection over all that was imported would hold up every stream.
-    gc.freeze()
+    _freeze()
     # uvicorn raises the signal again when it has finished, which would hide a clean exit.
     signal.signal(signal.SIGTERM, server.handle_exit)
     signal.signal(signal.SIGINT, server.handle_exit)

@@ -14,7 +14,7 @@ from lielearn.arrays import Array
 from lielearn.compilation import kernel
 from lielearn.online import OnlineLearner
 from lielearn_service import pcm
-from lielearn_service.checkpoint import Change, Checkpoint
+from lielearn_service.checkpoint import Change, Checkpoint, is_finite
 from lielearn_service.errors import ServiceError
 from lielearn_service.history import History
 from lielearn_service.protocol import Settings, parse_settings
@@ -32,11 +32,17 @@ class Stream:
     """Drives a learner, and keeps its checkpoints. Methods raise ServiceError to refuse.
 
     With `acknowledged`, the client resends its input from `position`, so the stream begins with
-    the checkpoint's settings and changes them where they were changed before.
+    the checkpoint's settings and changes them where they were changed before. Unless they are
+    `stored`, checkpoints serve only to fall back on, and are taken more rarely.
     """
 
     def __init__(
-        self, settings: Settings, start: Checkpoint | None = None, *, acknowledged: bool = False
+        self,
+        settings: Settings,
+        start: Checkpoint | None = None,
+        *,
+        acknowledged: bool = False,
+        stored: bool = True,
     ) -> None:
         start = start or Checkpoint(0, settings)
         self._planned: deque[Change] = deque()
@@ -60,12 +66,14 @@ class Stream:
         self._output_encoding = settings.encoding_out
         self._piece = max(1, _PIECE_VALUES // settings.channels)
         self._spacing = max(_CHECKPOINT_SPACING, int(settings.sample_rate or 0) // 2)
+        self._rarity = 1 if stored else 8
         self._carried = b""
         self._events: list[Event] = []
         self._power = np.zeros(settings.output_channels)
         self._power_since = self.position
         self._conditions_due = self.position + min(self._spacing, settings.metrics_period * 5)
         self._interrupted_at = -1
+        self._checkpoint_due = self._checkpoint_allowed = 0
         self._follow_plan()
         self._start_over(start.position)
 
@@ -93,12 +101,9 @@ class Stream:
         """
         if self._carried:
             data = self._carried + data
-        whole = len(data) - len(data) % self._sample_bytes
-        self._carried = data[whole:]
         settings = self.settings
-        samples = settings.learner_input(
-            pcm.decode(data[:whole], settings.encoding, settings.channels)
-        )
+        samples = settings.learner_input(pcm.decode(data, settings.encoding, settings.channels))
+        self._carried = data[len(samples) * self._sample_bytes :]
         replies = []
         while self.position + len(samples) > self._stop:
             count = self._stop - self.position
@@ -135,6 +140,8 @@ class Stream:
         self._apply(changes)
         self._planned.clear()
         self.history.note((self.position, self.settings.changeable_part()))
+        # The stream is unsettled until its next checkpoint.
+        self._checkpoint_due = min(self._checkpoint_due, self.position + self._spacing)
         self._plan_stop()
         self._events.append(
             {
@@ -247,12 +254,12 @@ class Stream:
             return
         # Often at first, so that a short stream keeps nearly all that it learned.
         age = self.position - self._began_at
-        self._checkpoint_due = self.position + min(age // 16 + 1, self._spacing)
+        self._checkpoint_due = self.position + self._rarity * min(age // 16 + 1, self._spacing)
         self._checkpoint_allowed = self.position + 1
         state = self.learner.state()
         if state is None:
             return
-        if all(np.isfinite(array).all() for array in state.values()):
+        if all(map(is_finite, state.values())):
             self.history.add(Checkpoint(self.position, self.settings, state, self.learner.priming))
             self.settled = True
         else:
@@ -283,8 +290,9 @@ class Stream:
 @kernel
 def _add_power(output: Array, power: Array) -> bool:
     """Add up the squares of (samples, channels) in `power`, and say whether all are finite."""
-    for row in output:
-        for channel, value in enumerate(row):
+    for channel in range(len(power)):
+        for row in range(len(output)):
+            value = output[row, channel]
             power[channel] += np.float64(value.real) ** 2 + np.float64(value.imag) ** 2
     return math.isfinite(power.sum())
 

@@ -44,6 +44,15 @@ def test_metrics_fall_at_fixed_positions_and_give_levels():
     np.testing.assert_allclose(events[-1]["levels"], 10 * np.log10(power), atol=1e-3)
 
 
+@pytest.mark.parametrize("task", TASKS)
+def test_levels_do_not_depend_on_how_the_input_is_cut(task):
+    def levels(pieces):
+        stream, blocks = Stream(parse_settings(TASKS[task])), np.array_split(signal(task), pieces)
+        return [e["levels"] for b in blocks for e in feed(stream, b)[1] if e["type"] == "metrics"]
+
+    assert levels(1) == levels(77) != []
+
+
 def test_silence_is_at_the_floor():
     _, events = feed(Stream(parse_settings(SEPARATE)), np.zeros((1600, 4), np.float32))
     assert events[0]["levels"] == [-120, -120]
@@ -102,6 +111,26 @@ def test_a_learner_that_goes_non_finite_falls_back_and_warns():
     assert [event["code"] for event in events] == ["diverged"]
     np.testing.assert_equal(stream.learner.state(), good.state)
     assert np.frombuffer(feed(stream, samples[10010:])[0], np.float32).std() > 0.01
+
+
+def test_a_state_that_is_not_finite_is_never_kept():
+    stream = Stream(parse_settings(SUBSPACE))
+    feed(stream, signal("subspace")[:10000])
+    stream.learner.state = lambda: {"demixer": np.array([[1, complex(0, np.inf)]] * 2).T}
+    _, events = feed(stream, signal("subspace")[10000:])
+    assert "diverged" in [event.get("code") for event in events]
+    assert "demixer" not in stream.history.latest.state
+
+
+def test_a_stream_that_is_not_stored_takes_few_checkpoints_and_settles_soon():
+    samples = signal("subspace")
+    usual, passing = (Stream(parse_settings(SUBSPACE), stored=flag) for flag in (True, False))
+    for _ in range(10):
+        assert feed(usual, samples) == feed(passing, samples)
+    assert 0 < passing.history.version < usual.history.version / 4
+    passing.update({"learner": "mec"}, requested=True)
+    feed(passing, samples[:9000])
+    assert passing.settled
 
 
 @pytest.mark.parametrize("task", ["subspace", "ica"])

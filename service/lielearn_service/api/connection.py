@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import copy
 from time import monotonic, thread_time
 from typing import NoReturn, TypeVar
 
@@ -53,7 +54,7 @@ class Connection:
         self._lock = asyncio.Lock()
         self._on_thread = False
         self._cost_per_byte = 0.0
-        self._cost_of_step = 0.0  # of a message that completes a block, however short it is
+        self._cost_of_step = 0.0  # of a slow message that completes a block, however short it is
         self._busy = False
         self._since = monotonic()  # when the pump last began to work, or to wait
         self._sending_since: float | None = None
@@ -73,10 +74,9 @@ class Connection:
         replica.metrics.streams.labels(task).inc()
         try:
             cause = await self._cause
+            # Again and again, as a library may lose a cancellation.
             while running := [each for each in tasks if each.cancel()]:
-                await asyncio.wait(
-                    running, timeout=0.1
-                )  # again, if a library lost the cancellation
+                await asyncio.wait(running, timeout=0.1)
             await self._save_last()
         finally:
             for each in tasks:
@@ -137,7 +137,8 @@ class Connection:
     def _job_done(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled():
             error = task.exception()
-            self.end(None if error is None or isinstance(error, OSError) else as_refusal(error))
+            cause = None if error is None or isinstance(error, OSError) else as_refusal(error)
+            self.end(copy(cause))  # with no traceback, whose cycle would keep the learner alive
 
     # Messages
 
@@ -166,9 +167,10 @@ class Connection:
         stream, usage, size = self._stream, self._usage, len(data)
         if size > usage.largest_message:
             self._replica.capacity.reserve_message(usage, size)
-        spent, steps = usage.cpu_seconds, stream.completes_block(size)
-        usage.threaded = size * self._cost_per_byte > _THREAD_ABOVE
-        if usage.threaded or not stream.settled or (steps and self._cost_of_step > _THREAD_ABOVE):
+        spent, expected = usage.cpu_seconds, size * self._cost_per_byte
+        usage.threaded = expected > _THREAD_ABOVE
+        slow_step = self._cost_of_step > _THREAD_ABOVE and stream.completes_block(size)
+        if usage.threaded or slow_step or not stream.settled:
             await self._feed_on_thread(stream.feed(data))
         else:
             began = thread_time()
@@ -178,10 +180,11 @@ class Connection:
                     await self._emit(item)
                     began = thread_time()
         cost = usage.cpu_seconds - spent
-        # A running mean, in which a long message counts for more.
-        self._cost_per_byte += (cost - size * self._cost_per_byte) / (size + 65536)
-        if steps:
-            self._cost_of_step = max(cost, self._cost_of_step / 2)
+        # Running means: in the first a long message counts for more, and in the second one
+        # hiccup does not send the next step to a thread.
+        self._cost_per_byte += (cost - expected) / (size + 65536)
+        if slow_step or cost > _THREAD_ABOVE:
+            self._cost_of_step += (cost - self._cost_of_step) / 4
 
     async def _feed_on_thread(self, items: Iterator[bytes | Event | None]) -> None:
         def take_a_turn() -> tuple[list[bytes | Event], bool]:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from time import monotonic
@@ -26,7 +26,7 @@ logger = logging.getLogger("lielearn")
 
 
 class Replica:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, on_warm: Callable[[], None]) -> None:
         self.config = config
         self.access = Access(config)
         self.capacity = Capacity(config)
@@ -39,6 +39,7 @@ class Replica:
         self.warm = not config.warm_up
         self.draining = False
         self.loop_delay = 0.0  # how long ready work waits for the event loop
+        self._on_warm = on_warm
 
         self.metrics.load.set_function(self.capacity.load)
         self.metrics.lag.set_function(lambda: max((c.lag for c in self.connections), default=0))
@@ -84,6 +85,7 @@ class Replica:
         except Exception:
             logger.exception("the kernels could not be prepared, so the server is not ready")
         else:
+            self._on_warm()
             self.warm = True
             logger.info("ready")
 

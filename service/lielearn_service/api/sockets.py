@@ -63,7 +63,7 @@ class StreamEndpoint:
         if session_id is None:
             settings = parse_query(query)
             replica.capacity.reserve_learner(usage, settings)
-            return None, await asyncio.to_thread(Stream, settings)
+            return None, await asyncio.to_thread(Stream, settings, stored=False)
 
         acknowledged, hello = _flag(query, "ack"), _flag(query, "hello")
         if query:

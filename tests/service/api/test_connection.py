@@ -1,8 +1,10 @@
+import gc
 import random
 import threading
 import time
 from contextlib import suppress
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -10,6 +12,8 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from lielearn_service.errors import KINDS
+from lielearn_service.server import local_server
+from lielearn_service.stream import Stream
 from tests.service.conftest import ServerProcess, wait_for
 from tests.service.streams import SUBSPACE, TASKS, create, expected, signal, socket_to
 
@@ -66,6 +70,20 @@ def test_a_bad_message_is_refused_with_a_reason(server, messages, code):
         for message in messages:
             socket.send(message)
         assert socket.refusal()["code"] == code
+
+
+def test_a_refused_stream_is_freed_without_the_garbage_collector(request):
+    def streams():
+        return sum(type(each) is Stream for each in gc.get_objects())
+
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    before = streams()
+    with local_server() as url:
+        with socket_to(SimpleNamespace(ws_url=url.replace("http", "ws")), SUBSPACE) as socket:
+            socket.send("hello")
+            assert socket.refusal()["code"] == "invalid_message"
+        wait_for(lambda: streams() == before)
 
 
 def test_an_unknown_route_is_refused_with_a_reason(server):
