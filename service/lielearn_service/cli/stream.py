@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from lielearn_service.files.outputs import Output
     from lielearn_service.files.source import Block
 
+_AHEAD = 3  # blocks
+
 
 @with_options(given=input_options, output=output_options, room=room_options, reporting=Reporting)
 def stream(
@@ -60,7 +62,7 @@ def stream(
     """
     from lielearn_service.cli.job import Job, output_names, run_job
     from lielearn_service.client import Sessions, connect
-    from lielearn_service.files.pipeline import aligned, require_finite
+    from lielearn_service.files.pipeline import require_finite, run_remote
 
     settings = room | parse_settings(more)
     if learner != "auto":
@@ -100,7 +102,8 @@ def stream(
             def transform(blocks: Iterator["Block"]) -> Iterator["Block"]:
                 may_miss, select = task == "subspace", applied.get("select")
                 blocks = require_finite(blocks, source, may_miss=may_miss, select=select)
-                return aligned(blocks, remote.process, remote.finish, remote.latency)
+                # A live reply must not wait for the next block, nor a plot's readings run ahead.
+                return run_remote(remote, blocks, 0 if source.live or reporting.plot else _AHEAD)
 
             job = Job(
                 transform,

@@ -1,6 +1,7 @@
-"""Drive a learner with a source's blocks."""
+"""Drive a learner, here or on a server, with a source's blocks."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from lielearn_service.files.source import Block, Source
 
 if TYPE_CHECKING:
     from lielearn.rooms import Separator
+    from lielearn_service.client.blocking import BlockingStream
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +45,29 @@ def run_learner(learner: OnlineLearner, blocks: Iterator[Block]) -> Iterator[Blo
                 reported.add(code)
                 logger.warning("%s", message)
         yield block
+
+
+def run_remote(remote: "BlockingStream", blocks: Iterator[Block], ahead: int) -> Iterator[Block]:
+    """A server's aligned output. It is sent `ahead` blocks early, so that it need not wait."""
+    spare = np.empty((0, 0))
+
+    def sent() -> Iterator[Block]:
+        waiting: deque[Block] = deque()
+        for block in blocks:
+            remote.send(block.samples)
+            waiting.append(block)
+            if len(waiting) > ahead:
+                yield waiting.popleft()
+        yield from waiting
+
+    def reply_to(samples: Array) -> Array:
+        nonlocal spare
+        while len(spare) < len(samples):
+            spare = np.concatenate([spare, remote.receive()]) if len(spare) else remote.receive()
+        reply, spare = spare[: len(samples)], spare[len(samples) :]
+        return reply
+
+    return aligned(sent(), reply_to, remote.finish, remote.latency)
 
 
 def rehearse(separator: "Separator", blocks: Iterator[Block], sample_rate: int) -> Iterator[Block]:

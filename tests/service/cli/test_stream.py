@@ -30,6 +30,15 @@ def test_a_table_comes_back_as_it_would_locally(lielearn, server, folder, local,
     assert (folder / "remote.csv").read_bytes() == (folder / "local.csv").read_bytes()
 
 
+def test_rows_keep_their_labels_with_several_blocks_in_flight(
+    lielearn, server, folder, monkeypatch
+):
+    monkeypatch.setattr("lielearn_service.cli.job._BLOCK_VALUES", 333)
+    lielearn("track sensors.csv -k 2 -o local.csv")
+    lielearn(f"stream --task subspace sensors.csv --url {server.ws_url} -k 2 -o remote.csv")
+    assert (folder / "remote.csv").read_bytes() == (folder / "local.csv").read_bytes()
+
+
 def test_a_stored_session_is_fed_listed_exported_imported_and_deleted(lielearn, server, folder):
     sessions, url = Sessions(server.url), f"--url {server.ws_url}"
     settings = {"task": "subspace", "channels": 5, "outputs": 2}
