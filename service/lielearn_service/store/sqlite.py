@@ -23,6 +23,8 @@ Result = TypeVar("Result")
 
 FORMAT = 1
 
+_LOG_BYTES = 4_000_000
+
 # Checkpoints have their own table, so that reading a session never walks their pages.
 _SCHEMA = (
     """CREATE TABLE sessions (
@@ -177,7 +179,11 @@ class _Connection:
         self._path.chmod(0o600)  # SQLite gives its other files the same mode
         db = sqlite3.connect(self._path, timeout=self._lock_timeout, isolation_level=None)
         db.row_factory = sqlite3.Row
+        # Of a new file. Each page of a checkpoint costs several system calls.
+        db.execute("PRAGMA page_size = 16384")
         db.execute("PRAGMA journal_mode = WAL")
+        [page_size] = db.execute("PRAGMA page_size").fetchone()
+        db.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // page_size}")
         # Clients drop their copy of the input once a checkpoint is announced, so it must last.
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA foreign_keys = ON")
