@@ -1,6 +1,5 @@
 """One live session with no I/O: bytes and commands in, bytes and events out."""
 
-import json
 import math
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -8,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pydantic_core import to_json
 
 from lielearn.arrays import Array
 from lielearn.compilation import kernel
@@ -306,20 +304,6 @@ def restored_learner(settings: Settings, checkpoint: Checkpoint) -> OnlineLearne
             message = f"the checkpoint does not fit the session: {error}"
             raise ServiceError("invalid_checkpoint", message) from None
     return learner
-
-
-def model_message(position: int, matrices: Mapping[str, Array]) -> str:
-    """The `model` message, as JSON."""
-    fields = ",".join(f"{json.dumps(name)}:{_as_json(array)}" for name, array in matrices.items())
-    return f'{{"type":"model","position":{position},"matrices":{{{fields}}}}}'
-
-
-def _as_json(array: Array) -> str:
-    if np.iscomplexobj(array):
-        return f'{{"real":{_as_json(array.real)},"imag":{_as_json(array.imag)}}}'
-    if array.ndim > 1 and array.size > 4096:  # row by row, so that other threads get their turn
-        return f"[{','.join(map(_as_json, array))}]"
-    return to_json(array.tolist(), inf_nan_mode="null").decode()
 
 
 def warm_up() -> None:

@@ -16,9 +16,9 @@ from lielearn_service.api.refusals import as_refusal, close
 from lielearn_service.api.replica import Replica
 from lielearn_service.errors import ServiceError
 from lielearn_service.protocol import messages, parse_message
-from lielearn_service.protocol.messages import Event
+from lielearn_service.protocol.messages import Event, model_message
 from lielearn_service.store import Session, StoreError
-from lielearn_service.stream import Stream, model_message
+from lielearn_service.stream import Stream
 
 Result = TypeVar("Result")
 

@@ -14,10 +14,10 @@ from lielearn_service.api.replica import Replica
 from lielearn_service.checkpoint import Checkpoint
 from lielearn_service.errors import ServiceError
 from lielearn_service.protocol import AnySettings, Settings, parse_settings
-from lielearn_service.protocol.messages import Error, Matrices
+from lielearn_service.protocol.messages import Error, Matrices, model_message
 from lielearn_service.protocol.tasks import EXAMPLES
 from lielearn_service.store import Session
-from lielearn_service.stream import model_message, restored_learner
+from lielearn_service.stream import restored_learner
 
 _BINARY = "application/octet-stream"
 _BINARY_CONTENT = {"content": {_BINARY: {"schema": {"type": "string", "format": "binary"}}}}

@@ -16,9 +16,9 @@ import typer
 from lielearn_service.cli.console import progress_bar, say
 from lielearn_service.cli.interrupts import Interrupts
 from lielearn_service.cli.options import Reporting
-from lielearn_service.files.history import History
 from lielearn_service.files.outputs import Output, new_file
 from lielearn_service.files.source import Block, Source
+from lielearn_service.files.trace import Trace
 from lielearn_service.pcm import Encoding
 
 logger = logging.getLogger(__name__)
@@ -37,10 +37,13 @@ class Job:
     encoding: Encoding  # of the output, unless the user names one
 
 
-def output_names(source: Source, count: int, content: str) -> Sequence[str]:
+def output_names(
+    source: Source, count: int, content: str, select: Sequence[int] | None = None
+) -> Sequence[str]:
     """Names for an output that holds `content`: talkers, or a learner's `output` setting."""
     if content in ("denoised", "residual", "sensors"):
-        return source.channel_names
+        names = source.channel_names
+        return [names[number] for number in select] if select else names
     noun = "talker" if content == "talkers" else "component"
     return [f"{noun} {number}" for number in range(count)]
 
@@ -50,7 +53,7 @@ def run_job(
 ) -> None:
     paths = output.paths(len(job.names))
     _check_destinations(source, paths, reporting.plot)
-    history, position, started = History(), 0, time.perf_counter()
+    trace, position, started = Trace(), 0, time.perf_counter()
     with ExitStack() as stack:
         interrupts = stack.enter_context(Interrupts())
         page = reporting.plot and stack.enter_context(new_file(reporting.plot, output.force))
@@ -67,7 +70,7 @@ def run_job(
                 interrupts.has_begun = True
                 show(position)
                 if page:
-                    history.add(position, block.samples, job.metrics())
+                    trace.add(position, block.samples, job.metrics())
             if not position:
                 empty = ValueError(f"{source.name} holds no samples; check what wrote it")
                 raise KeyboardInterrupt if interrupts.occurred else empty
@@ -75,7 +78,7 @@ def run_job(
         if page and reporting.plot:
             from lielearn_service.files.plot import draw
 
-            draw(page, reporting.plot.suffix[1:].lower(), history, source, job.names)
+            draw(page, reporting.plot.suffix[1:].lower(), trace, source, job.names)
 
     metrics = job.metrics()
     if metrics.get("warming_up"):

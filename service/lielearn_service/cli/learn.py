@@ -15,7 +15,7 @@ from lielearn_service.cli.options import (
     Reporting,
     input_options,
     output_options,
-    parse_settings,
+    parse_pairs,
     room_options,
     split_numbers,
     with_options,
@@ -119,7 +119,7 @@ def track(
     from lielearn.subspace import Tracker
 
     settings = {"learner": learner, "output": write, "standardize": standardize}
-    given, settings = replace(given, decimal=decimal), settings | parse_settings(more)
+    given, settings = replace(given, decimal=decimal), settings | parse_pairs(more)
     _analyse(Tracker, given, components, settings, output, reporting, may_miss=True)
 
 
@@ -152,7 +152,7 @@ def ica(
         "output": "sensors" if remove else "sources",
         "remove": split_numbers(remove, int, "--remove"),
     }
-    given, settings = replace(given, decimal=decimal), settings | parse_settings(more)
+    given, settings = replace(given, decimal=decimal), settings | parse_pairs(more)
     _analyse(Unmixer, given, components, settings, output, reporting)
 
 

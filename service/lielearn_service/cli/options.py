@@ -171,7 +171,7 @@ def split_numbers(text: str, kind: type[int | float], option: str) -> list[float
         raise BadParameter(f"{option} takes numbers with commas between them") from None
 
 
-def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+def parse_pairs(pairs: list[str] | None) -> dict[str, Any]:
     if not all("=" in pair for pair in pairs or []):
         raise BadParameter("--set takes NAME=VALUE")
     return {name: _value(text) for name, text in (pair.split("=", 1) for pair in pairs or [])}

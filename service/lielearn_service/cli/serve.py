@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 
@@ -55,7 +54,7 @@ def serve(
 
     try:
         run(Config(**given))
-    except (ValueError, OSError, StoreError) as error:
-        cause = describe(error.errors()) if isinstance(error, ValidationError) else error
-        typer.echo(f"error: {cause}", err=True)
-        raise typer.Exit(1) from None
+    except ValidationError as error:
+        raise ValueError(describe(error.errors())) from None
+    except StoreError as error:
+        raise ValueError(str(error)) from None

@@ -17,7 +17,7 @@ from lielearn_service.cli.options import (
     Url,
     input_options,
     output_options,
-    parse_settings,
+    parse_pairs,
     room_options,
     with_options,
 )
@@ -64,7 +64,7 @@ def stream(
     from lielearn_service.client import Sessions, connect
     from lielearn_service.files.pipeline import require_finite, run_remote
 
-    settings = room | parse_settings(more)
+    settings = room | parse_pairs(more)
     if learner != "auto":
         settings["learner"] = learner
     if own := settings.keys() & {"url", "token", "session"}:
@@ -81,34 +81,38 @@ def stream(
         warnings_shown() as warnings,
         replace(given, decimal=decimal).open(is_sound=is_sound) as source,
     ):
+        # A stored session has these already, and must agree with them.
+        known = {"channels": source.channels, "sample_rate": source.sample_rate}
+        known = _given(known | {"select": given.channel_numbers(source) if is_sound else None})
         if not session:
-            settings |= {"task": task, "channels": source.channels, "outputs": outputs}
-            settings |= {"encoding": source.encoding, "sample_rate": source.sample_rate}
-            if is_sound:
-                settings |= {"select": given.channel_numbers(source)}
-                # Floats come back, so that clipping is counted, or avoided, on this side.
-                settings |= {"output_encoding": "pcm_f32le"}
-        settings = {name: value for name, value in settings.items() if value is not None}
-        with connect(url, token=token, session=session, **settings) as remote:
-            applied = remote.settings
-            for name in ("channels", "sample_rate"):
-                ours, theirs = getattr(source, name), applied.get(name)
-                if ours and theirs and ours != theirs:
+            settings |= known | {"task": task, "outputs": outputs, "encoding": source.encoding}
+            if is_sound:  # floats come back, so that clipping is counted, or avoided, on this side
+                settings["output_encoding"] = "pcm_f32le"
+        with connect(url, token=token, session=session, **_given(settings)) as remote:
+            applied, select = remote.settings, remote.settings["select"]
+            for name, ours in known.items():
+                theirs = applied[name]
+                if name == "select":
+                    theirs = theirs or list(range(source.channels))
+                if theirs and ours != theirs:
                     raise ValueError(
                         f"the session has {name} {theirs}, but {source.name} has {ours}; "
                         "use another session"
                     )
 
             def transform(blocks: Iterator["Block"]) -> Iterator["Block"]:
-                may_miss, select = task == "subspace", applied.get("select")
-                blocks = require_finite(blocks, source, may_miss=may_miss, select=select)
+                blocks = require_finite(blocks, source, may_miss=task == "subspace", select=select)
                 # A live reply must not wait for the next block, nor a plot's readings run ahead.
                 return run_remote(remote, blocks, 0 if source.live or reporting.plot else _AHEAD)
 
             job = Job(
                 transform,
                 lambda: remote.metrics,
-                output_names(source, applied["outputs"], applied.get("output", "talkers")),
+                output_names(source, applied["outputs"], applied.get("output", "talkers"), select),
                 source.encoding if is_sound else applied["output_encoding"],
             )
             run_job(job, source, output, reporting, warnings)
+
+
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}

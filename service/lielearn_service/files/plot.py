@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lielearn.arrays import Array
-from lielearn_service.files.history import History
 from lielearn_service.files.source import Source
+from lielearn_service.files.trace import Trace
 
 _READINGS = {
     "azimuths": "azimuth (°)",
@@ -19,9 +19,9 @@ _READINGS = {
 }
 
 
-def draw(file: BinaryIO, kind: str, history: History, source: Source, names: Sequence[str]) -> None:
+def draw(file: BinaryIO, kind: str, trace: Trace, source: Source, names: Sequence[str]) -> None:
     """Write the page as `kind`: png, pdf or svg."""
-    positions, lows, highs, metrics = zip(*history.points, strict=True)
+    positions, lows, highs, metrics = zip(*trace.points, strict=True)
     rate = source.sample_rate or 1
     times = np.array(positions) / rate
     names = names[: len(lows[0])]

@@ -3,10 +3,15 @@
 The server writes its messages as plain dictionaries, for speed; tests hold them to these models.
 """
 
+import json
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeAlias, get_args
 
+import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic_core import to_json
 
+from lielearn.arrays import Array
 from lielearn_service.errors import ServiceError
 from lielearn_service.protocol.base import Model, describe
 
@@ -211,3 +216,17 @@ def parse_message(text: str) -> ClientMessage:
         return _ADAPTER.validate_json(text)
     except ValidationError as error:
         raise ServiceError("invalid_message", describe(error.errors(), skip=1)) from None
+
+
+def model_message(position: int, matrices: Mapping[str, Array]) -> str:
+    """The `model` message, as JSON."""
+    fields = ",".join(f"{json.dumps(name)}:{_as_json(array)}" for name, array in matrices.items())
+    return f'{{"type":"model","position":{position},"matrices":{{{fields}}}}}'
+
+
+def _as_json(array: Array) -> str:
+    if np.iscomplexobj(array):
+        return f'{{"real":{_as_json(array.real)},"imag":{_as_json(array.imag)}}}'
+    if array.ndim > 1 and array.size > 4096:  # row by row, so that other threads get their turn
+        return f"[{','.join(map(_as_json, array))}]"
+    return to_json(array.tolist(), inf_nan_mode="null").decode()

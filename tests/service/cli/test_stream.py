@@ -39,6 +39,29 @@ def test_rows_keep_their_labels_with_several_blocks_in_flight(
     assert (folder / "remote.csv").read_bytes() == (folder / "local.csv").read_bytes()
 
 
+def test_settings_are_kept_where_the_input_says_nothing(lielearn, server, folder):
+    line = f"stream --task ica sensors.csv --url {server.ws_url} -k 2 -o out.csv --json"
+    summary = json.loads(lielearn(f"{line} --set sample_rate=100").out)
+    assert summary["metrics"]["position"] == 3000  # as they come every ten samples
+
+
+def test_rebuilt_sensors_are_named_as_the_session_selects_them(lielearn, server, folder):
+    settings = {"task": "subspace", "channels": 5, "outputs": 2, "output": "residual"}
+    session = Sessions(server.url).create(**settings, select=[4, 0, 1])["id"]
+    lielearn(f"stream sensors.csv --url {server.ws_url} --session {session} -o remote.csv")
+    header, *rows = (folder / "remote.csv").read_text().splitlines()
+    assert header == "time,e,a,b"
+    assert {row.count(",") for row in rows} == {3}
+
+
+def test_a_selection_that_a_stored_session_does_not_share_is_refused(lielearn, server):
+    settings = {"task": "separate", "channels": 4, "outputs": 2, "sample_rate": RATE}
+    session = Sessions(server.url).create(**settings, select=[0, 1, 2])["id"]
+    line = f"stream meeting.wav --url {server.ws_url} --session {session} -o out.wav --seconds 1"
+    assert "select" in lielearn(f"{line} --select 1,2,3", statuses=(1,)).err
+    lielearn(f"{line} --select 0,1,2")
+
+
 def test_a_stored_session_is_fed_listed_exported_imported_and_deleted(lielearn, server, folder):
     sessions, url = Sessions(server.url), f"--url {server.ws_url}"
     settings = {"task": "subspace", "channels": 5, "outputs": 2}

@@ -17,7 +17,7 @@ class Point(NamedTuple):
     metrics: dict[str, Any]
 
 
-class History:
+class Trace:
     def __init__(self) -> None:
         self.points: list[Point] = []
         self._stride = 1  # blocks to a point
