@@ -1,6 +1,7 @@
 import importlib
 import pickle
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,6 +65,14 @@ def test_batches_of_any_size_give_what_one_batch_does(kind, dtype):
     np.testing.assert_array_equal(np.concatenate(pieces), kind(3).process(x))
     copy = pickle.loads(pickle.dumps(estimator))
     np.testing.assert_array_equal(copy.process(x), estimator.process(x))
+
+
+@pytest.mark.parametrize("kind", [SubspaceTracker, OnlineICA])
+def test_a_stream_goes_on_after_joblib_has_stored_it(kind, tmp_path):
+    x, _ = mixture(5)
+    estimator = kind().partial_fit(x[:3001])
+    joblib.dump(estimator, tmp_path / "model")
+    np.testing.assert_array_equal(joblib.load(tmp_path / "model").process(x), estimator.process(x))
 
 
 def test_set_params_reaches_a_running_stream():

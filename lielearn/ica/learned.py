@@ -5,37 +5,56 @@ from typing import NamedTuple
 import numpy as np
 
 from lielearn.arrays import Array
-from lielearn.ica.model import Delivery, Model, model_of
+from lielearn.ica.model import Model, model_of
+from lielearn.ica.output import Lens, lens_of
 from lielearn.ica.score import copy_score
-from lielearn.ica.self_tuned import Pair, Plan, pair_at, unmix
+from lielearn.ica.self_tuned import Pair, Plan, pair_at
 from lielearn.ica.textbook import Textbook
 from lielearn.rules.sequential import at_rest
-from lielearn.tracking.alarm import ALARM
 from lielearn.tracking.blocks import orthonormality_error
 from lielearn.tracking.bodies import HEAVY_SPAN, join, tempers
-from lielearn.tracking.intake import Intake, Policy, blank_intake
+from lielearn.tracking.intake import Intake, Policy, blank_intake, vet_intake
 from lielearn.tracking.settings import Learning
 
 BLOCK = 64
 SPIKE = 400.0  # twenty times the usual amplitude: sources may well be spiky themselves
 
 
-class Learned(NamedTuple):
-    position: Array
+class Fitted(NamedTuple):
+    """A model, with the statistics and bodies that learn it."""
+
     intake: Intake
-    alarm: Array
     model: Model
     pair: Pair | None  # if self-tuned
     textbook: Textbook | None  # if not
 
+    @property
+    def lens(self) -> Lens:
+        rotation = self.textbook.body.point if self.textbook else self.model.mixing[:0]
+        return lens_of(self.model, rotation, self.intake)
 
-def whitening(frame: Array, deviations: Array, textbook: bool) -> Learned:
-    """A state that whitens within a frame (rank, channels), and has learned no more."""
+
+class Learned(NamedTuple):
+    """The present `Fitted`, laid flat as checkpoints have it, and what outlives it."""
+
+    intake: Intake
+    model: Model
+    pair: Pair | None
+    textbook: Textbook | None
+    position: Array
+    alarm: Array
+    former: Fitted | None  # from the end of the first warm-up
+
+    @property
+    def present(self) -> Fitted:
+        return Fitted(self.intake, self.model, self.pair, self.textbook)
+
+
+def whitening(frame: Array, deviations: Array, textbook: bool) -> Fitted:
+    """A model that whitens within a frame (rank, channels), and has learned no more."""
     whitener = np.diag(1 / deviations).astype(frame.dtype)
-    return Learned(
-        np.zeros(1, np.int64),
+    return Fitted(
         blank_intake(frame.shape[1], frame.dtype),
-        np.zeros(1, ALARM),
         model_of(frame, np.arange(len(frame))),
         None if textbook else pair_at(whitener),
         Textbook(whitener, at_rest(np.eye(len(frame), dtype=frame.dtype))) if textbook else None,
@@ -50,15 +69,6 @@ def plan_for(learning: Learning, center: bool, rank: int, block: int) -> Plan:
     return Plan(light, heavy, policy, learning.learner != "nishimori", block)
 
 
-def advance(
-    learned: Learned, plan: Plan, delivery: Delivery, samples: Array, output: Array, work: Array
-) -> int:
-    """Run the self-tuned bodies over whole blocks; return how many samples they took."""
-    position, intake, alarm, model, pair, _ = learned
-    assert pair is not None
-    return unmix(pair, model, intake, alarm, position, plan, delivery, samples, output, work)
-
-
 def wake_heavy(pair: Pair) -> None:
     """Start the heavy body from the light one."""
     join(pair.heavy.body, pair.light.body, float(HEAVY_SPAN))
@@ -66,9 +76,10 @@ def wake_heavy(pair: Pair) -> None:
     pair.lead[0] = 0
 
 
-def vet(learned: Learned, n_components: int) -> None:
+def vet(fitted: Fitted, n_components: int) -> None:
     """Raise ValueError if a restored state cannot be an unmixer's."""
-    _, intake, _, model, pair, textbook = learned
+    intake, model, pair, textbook = fitted
+    vet_intake(intake)
     bases, squares = [model.frame], []
     if len(set(model.slots.tolist()) & set(range(n_components))) < len(model.slots):
         raise ValueError("the state's slots are not different components")

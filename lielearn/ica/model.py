@@ -1,4 +1,4 @@
-"""The unmixing that users see, the subspace that it works in, and the output that it gives."""
+"""The unmixing that users see, the subspace that it works in, and its running statistics."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
 from lielearn.geometry.stacks import adjoint, product
-from lielearn.tracking.algebra import TINY, blend, combine, inner, project, square
+from lielearn.tracking.algebra import TINY, blend, inner, square
 from lielearn.tracking.grassmann import turn
 
 HEALTH = np.dtype(
@@ -23,6 +23,8 @@ HEALTH = np.dtype(
         ("contrast", float),  # running mean of the outputs' `contrast`, while there is no doubt
     ]
 )
+OVERSHOOT = 36.0  # an output with this mean energy over a block may be back from a pause
+STRAYS = 4  # blocks in a row that show a new source
 _MOST_AMPLIFICATION = 1e13  # in energy; beyond it an output holds nothing but rounding
 _MOMENT_MEMORY = 2048  # samples
 
@@ -37,13 +39,6 @@ class Model(NamedTuple):
     covariance: Array  # (rank, rank): running E[yyᴴ]
     moments: Array  # (2, rank): running E|y|⁴ and E[y²]
     health: Array  # (1,) of HEALTH
-
-
-class Delivery(NamedTuple):
-    """What the output holds."""
-
-    sensors: bool
-    removed: Array  # (n_components,) bool
 
 
 def model_of(frame: Array, slots: Array) -> Model:
@@ -84,7 +79,7 @@ def follow(
     if rank < wanted:
         stray = total - inside > 30 * health["floor"] + 1e-9 * total
         health["strays"] = health["strays"] + 1 if stray else 0
-        if health["strays"] >= 4:
+        if health["strays"] >= STRAYS:
             health["stale"] = 1
     elif rank < channels:
         # The outputs are white, so the unmixing holds the inverse of the frame's inertia.
@@ -95,6 +90,15 @@ def follow(
         move = product(unmixing.T, torque)
         blend(move, rate / max(size, inner(outputs, outputs) / rank), move, 0.0)
         turn(frame, move, move[:0])
+
+
+@jitable
+def greatest_energy(rows: Array) -> float:
+    """Of any row of a matrix."""
+    greatest = 0.0
+    for i in range(len(rows)):
+        greatest = max(greatest, inner(rows[i], rows[i]))
+    return greatest
 
 
 @jitable
@@ -141,52 +145,3 @@ def kurtosis(model: Model, source: int) -> float:
     power = model.covariance[source, source].real ** 2 + 1e-100
     fourth, second = model.moments[0, source], model.moments[1, source]
     return float((fourth.real - square(second)) / power - 2) if fourth != 0 else 0.0
-
-
-@kernel
-def emit(
-    model: Model,
-    rotation: Array,
-    mean: Array,
-    gain: Array,
-    delivery: Delivery,
-    samples: Array,
-    output: Array,
-) -> None:
-    """Write the output for (n, channels). A `rotation` M, unless empty, turns y into Mᴴy."""
-    filters, slots, mixing, frame = model.filters, model.slots, model.mixing, model.frame
-    sensors, removed = delivery
-    centred, sources = np.empty_like(mean), np.empty(len(slots), mean.dtype)
-    other = np.empty_like(sources)
-    for t in range(len(output)):
-        sample, row = samples[t], output[t]
-        for j in range(len(sample)):
-            centred[j] = sample[j] - mean[j]
-        project(filters, centred, sources)
-        if len(rotation):
-            _conjugate(sources, other)
-            combine(rotation, other, sources)
-            _conjugate(sources, sources)
-        if not sensors:
-            for j in range(len(row)):
-                row[j] = 0
-            for i in range(len(slots)):
-                row[slots[i]] = 0 if removed[slots[i]] else sources[i]
-            continue
-        # Subtracting what is removed keeps all that the components do not span.
-        for i in range(len(slots)):
-            other[i] = sources[i].conjugate() if removed[slots[i]] else 0
-        if len(rotation):
-            project(rotation, other, sources)
-            sources, other = other, sources
-        project(mixing, other, sources)
-        _conjugate(sources, sources)
-        combine(frame, sources, row)
-        for j in range(len(row)):
-            row[j] = sample[j] - row[j] * (1 / gain[j])
-
-
-@jitable
-def _conjugate(source: Array, target: Array) -> None:
-    for i in range(len(source)):
-        target[i] = source[i].conjugate()

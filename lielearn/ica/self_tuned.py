@@ -9,7 +9,16 @@ from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
 from lielearn.geometry.series import series
 from lielearn.geometry.stacks import adjoint, product
-from lielearn.ica.model import Delivery, Model, emit, follow, measure, publish, rescaling
+from lielearn.ica.model import (
+    OVERSHOOT,
+    Model,
+    follow,
+    greatest_energy,
+    measure,
+    publish,
+    rescaling,
+)
+from lielearn.ica.output import Delivery, Lens, emit, lens_of
 from lielearn.ica.score import Score, apply_score, blank_score, copy_score
 from lielearn.tracking.alarm import watch
 from lielearn.tracking.algebra import blend, inner, square
@@ -68,22 +77,23 @@ def unmix(
     alarm: Array,
     position: Array,
     plan: Plan,
+    former: Lens,
     delivery: Delivery,
     samples: Array,
     output: Array,
     centred: Array,
-) -> int:
-    """Give output for, then learn from, whole blocks; return how many samples they held.
+) -> tuple[int, float]:
+    """Give output for, then learn from, whole blocks, until a new start may be due.
 
-    Stops early if a warm start may be due. `centred` is scratch, (block, channels).
+    Returns how many samples they held, and the greatest mean energy of an output in the last.
+    `centred` is scratch, (block, channels).
     """
     light, heavy, size, rank = pair.light, pair.heavy, plan.block, len(model.slots)
     gaps, done, health = np.empty(size, np.int64), 0, model.health[0]
-    alarms = alarm[0]["count"]
+    alarms, lens, loudest = alarm[0]["count"], lens_of(model, model.mixing[:0], intake), 0.0
     while done + size <= len(samples) and alarm[0]["count"] == alarms:
         block, rows = samples[done : done + size], output[done : done + size]
-        if len(rows):
-            emit(model, model.mixing[:0], intake.mean, intake.gain, delivery, block, rows)
+        emit(lens, former, delivery, block, rows)
         done += size
         position[0] += size
         if is_flat(block):
@@ -98,6 +108,7 @@ def unmix(
         leader, other = (heavy, light) if plan.both and pair.lead[0] > 0 else (light, heavy)
 
         outputs = product(leader.body.point, reduced)
+        loudest = greatest_energy(outputs) / size
         factor = rescaling(model.health, inner(outputs, outputs) / outputs.size)
         if factor != 1:
             for matrix in (light.body.point, heavy.body.point, outputs):
@@ -118,16 +129,16 @@ def unmix(
                 gap[i, i] = 0
             advantage = inner(gradient, gap) * (1 if ahead else -1)
             pair.lead[0] = vote(pair.lead[0], light.body, heavy.body, advantage)
-            if _longest_row(gap) > 0.5:  # too far apart to compare, or to share an output order
+            if greatest_energy(gap) > 0.25:  # too far apart to compare, or to share an output order
                 join(other.body, leader.body, 1 / HEAVY_SPAN if ahead else float(HEAVY_SPAN))
                 copy_score(other.score, leader.score)
                 pair.lead[0] = 0
         publish(model, (heavy if plan.both and pair.lead[0] > 0 else light).body.point, intake.gain)
-        if health["stale"]:
+        if health["stale"] or loudest > OVERSHOOT:
             break
     if alarm[0]["count"] > alarms:
         health["doubt"] = 1
-    return done
+    return done, loudest
 
 
 @jitable
@@ -163,14 +174,6 @@ def _learn(learner: Learner, temper: Temper, outputs: Array) -> tuple[Array, Arr
         move[i, i] = share * (scatter[i, i].real - 1) / 2
         for j in range(rank):
             gradient[i, j] += scatter[i, j] * (1 / powers[i])
-    blend(move, -1 / max(1.0, _longest_row(move) / _LONGEST_MOVE), move, 0.0)
+    blend(move, -1 / max(1.0, math.sqrt(greatest_energy(move)) / _LONGEST_MOVE), move, 0.0)
     blend(body.point, 0.0, series(move, body.point, 2), 1.0)
     return gradient, scatter
-
-
-@jitable
-def _longest_row(matrix: Array) -> float:
-    longest = 0.0
-    for i in range(len(matrix)):
-        longest = max(longest, inner(matrix[i], matrix[i]))
-    return math.sqrt(longest)

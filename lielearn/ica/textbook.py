@@ -8,7 +8,8 @@ from lielearn.arrays import Array
 from lielearn.compilation import kernel
 from lielearn.geometry.series import series
 from lielearn.geometry.stacks import adjoint, product
-from lielearn.ica.model import Delivery, Model, emit, follow, kurtosis, measure, publish, rescaling
+from lielearn.ica.model import Model, follow, greatest_energy, kurtosis, measure, publish, rescaling
+from lielearn.ica.output import Delivery, Lens, emit, lens_of
 from lielearn.rules.sequential import SequentialBody, SequentialRule, sequential_step
 from lielearn.tracking.alarm import watch
 from lielearn.tracking.algebra import blend, inner, project, square
@@ -27,6 +28,7 @@ def step_through(
     model: Model,
     intake: Intake,
     policy: Policy,
+    former: Lens,
     delivery: Delivery,
     samples: Array,
     output: Array,
@@ -38,10 +40,10 @@ def step_through(
         np.empty(rank, mean.dtype),
         np.empty(rank, mean.dtype),
     )
-    limit = policy.spike * intake.gauges[0]["level"]
+    lens, limit = lens_of(model, rotation, intake), policy.spike * intake.gauges[0]["level"]
     for t in range(len(samples)):
         sample = samples[t : t + 1]
-        emit(model, rotation, mean, intake.gain, delivery, sample, output[t : t + 1])
+        emit(lens, former, delivery, sample, output[t : t + 1])
         if is_flat(sample) or centre(samples[t], mean, intake.gain, centred)[0] > limit:
             continue
         for j in range(len(mean)):
@@ -66,18 +68,22 @@ def take_stock(
     wanted: int,
     block: Array,
     centred: Array,
-) -> None:
-    """After a block, update the mean, the frame, the whitener and the signs of the kurtoses."""
+) -> float:
+    """After a block, update the mean, the frame, the whitener and the signs of the kurtoses.
+
+    Returns the greatest mean energy of a whitened coordinate.
+    """
     size, whitener = len(block), textbook.whitener
     if is_flat(block):
-        return
+        return 0.0
     usable, shifted, _ = admit(
         intake, policy, block, policy.memory, centred, np.empty(size, np.int64)
     )
     if not usable:
-        return
+        return 0.0
     reduced = product(adjoint(model.frame).T, centred.T)
     white = product(whitener, reduced)
+    loudest = greatest_energy(white) / size
     factor = rescaling(model.health, inner(white, white) / white.size)
     for matrix in (whitener, white):
         blend(matrix, factor, matrix, 0.0)
@@ -94,3 +100,4 @@ def take_stock(
     blend(move, -min(rate / 2 / size, 0.25 / (inner(move, move) ** 0.5 + 1e-9)), move, 0.0)
     blend(whitener, 0.0, series(move, whitener, 2), 1.0)
     publish(model, whitener, intake.gain)
+    return loudest

@@ -6,26 +6,22 @@ from typing import Any, Literal
 import numpy as np
 
 from lielearn.arrays import Array
-from lielearn.ica.learned import (
-    BLOCK,
-    SPIKE,
-    Learned,
-    advance,
-    plan_for,
-    vet,
-    wake_heavy,
-    whitening,
-)
-from lielearn.ica.model import Delivery, emit, kurtosis
+from lielearn.ica.former import REVIEW, ceilings, energies, is_back, loudness, supersedes
+from lielearn.ica.learned import BLOCK, SPIKE, Fitted, Learned, plan_for, vet, wake_heavy, whitening
+from lielearn.ica.model import kurtosis
+from lielearn.ica.output import Delivery, emit
+from lielearn.ica.self_tuned import unmix
 from lielearn.ica.survey import Survey, mean_contrast, survey
 from lielearn.ica.textbook import step_through, take_stock
 from lielearn.ica.warm_start import warm_start
 from lielearn.online import LearnerName
 from lielearn.rules.momentum import Energy, kinetic_energy
 from lielearn.rules.sequential import sequential_kinetic_energy
+from lielearn.tracking.alarm import ALARM
 from lielearn.tracking.blocks import MOST_CHANNELS, BlockLearner, orthonormality_error
 from lielearn.tracking.intake import is_flat
 from lielearn.tracking.settings import Learning, Step, flag, one_of, whole_number
+from lielearn.tracking.stored import clone
 
 _MOST_COMPONENTS = 256
 _MOST_ENTRIES = 2**18  # in the unmixing; the warm-up buffers 128 times as many
@@ -38,7 +34,8 @@ class Unmixer(BlockLearner[Learned]):
 
     It starts with a warm-up of `warm_up` samples, which it buffers and replays; meanwhile it gives
     output from a provisional model. If the input's rank is below `n_components`, the spare
-    sources are 0. A change of rank, or a jump that loses the sources, brings a new warm-up.
+    sources are 0. A change of rank, or a jump that loses the sources, brings a new warm-up. When
+    a source or a channel comes back from a pause, so does the model from before it.
 
     Args:
         n_channels: the width of the input.
@@ -88,22 +85,27 @@ class Unmixer(BlockLearner[Learned]):
         self.n_components = whole_number("n_components", n_components, 1, most)
         self.n_outputs = self.n_components if output == "sources" else n_channels
         self._center = flag("center", center)
-        self._next_delivery = Delivery(output == "sensors", self._mask(remove))
+        self._sensors, self._next_removed = output == "sensors", self._mask(remove)
+        self._no_ceilings = np.full(self.n_components, np.inf)
         learning = Learning(learner, frozen, memory, step, viscosity, mobility, force)
         super().__init__(n_channels, dtype, learning, block, BLOCK)
         self.warm_up = -(-max(512, 128 * self.n_components) // self.block) * self.block
         self._work = np.zeros((self.block, n_channels), self._field)
 
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        self._lens = self._learned.present.lens  # joblib loads an array held twice as two
+
     @property
     def components(self) -> Array:
         """The unmixing (n_components, n_channels): sources = (x − mean) @ components.T."""
-        filters, rotation = self._learned.model.filters, self._rotation
+        filters, rotation = self._lens.filters, self._lens.rotation
         return self._in_slots(rotation.T @ filters if len(rotation) else filters).conj()
 
     @property
     def mixing(self) -> Array:
         """Each source's pattern on the sensors, (n_channels, n_components)."""
-        model, rotation = self._learned.model, self._rotation
+        model, rotation = self._learned.model, self._lens.rotation
         mixing = model.mixing @ rotation if len(rotation) else model.mixing
         return self._in_slots(mixing.T @ model.frame / self._learned.intake.gain).T
 
@@ -116,7 +118,8 @@ class Unmixer(BlockLearner[Learned]):
         """The sources (n, n_components) of (n, channels), with no learning; removed ones are 0."""
         samples = self._checked(samples)
         sources = np.empty((len(samples), self.n_components), self._field)
-        self._emit(self._delivery._replace(sensors=False), samples, sources)
+        delivery = Delivery(False, self._delivery.removed, self._no_ceilings)
+        emit(self._lens, self._lens, delivery, samples, sources)
         return sources.astype(self.dtype, copy=False)
 
     def inverse_transform(self, sources: Array, /) -> Array:
@@ -126,13 +129,13 @@ class Unmixer(BlockLearner[Learned]):
 
     def configure(self, **changes: Any) -> None:
         """As for any block learner, and `remove` too."""
-        before = self._next_delivery
+        before = self._next_removed
         if "remove" in changes:
-            self._next_delivery = before._replace(removed=self._mask(changes.pop("remove")))
+            self._next_removed = self._mask(changes.pop("remove"))
         try:
             super().configure(**changes)
         except ValueError:
-            self._next_delivery = before
+            self._next_removed = before
             raise
 
     def conditions(self) -> dict[str, str]:
@@ -162,15 +165,6 @@ class Unmixer(BlockLearner[Learned]):
         return placed
 
     @property
-    def _rotation(self) -> Array:
-        _, _, _, model, _, textbook = self._learned
-        return textbook.body.point if textbook else model.mixing[:0]
-
-    def _emit(self, delivery: Delivery, samples: Array, output: Array) -> None:
-        _, intake, _, model, _, _ = self._learned
-        emit(model, self._rotation, intake.mean, intake.gain, delivery, samples, output)
-
-    @property
     def _started(self) -> bool:
         return self._warm
 
@@ -181,19 +175,27 @@ class Unmixer(BlockLearner[Learned]):
     def _adopt(self, learned: Learned) -> None:
         self._held: list[Array] = []
         super()._adopt(learned)
-        self._review()
+        self._note_health()
 
     def _blank(self, state: Mapping[str, Array]) -> Learned:
-        rank = min(np.size(state.get("model.slots", ())), self.n_components)
-        frame = np.zeros((rank, self.n_channels), self._field)
-        return whitening(frame, np.ones(rank), self.textbook)
+        def fitted(slots: str) -> Fitted:
+            rank = min(np.size(state.get(slots, ())), self.n_components)
+            frame = np.zeros((rank, self.n_channels), self._field)
+            return whitening(frame, np.ones(rank), self.textbook)
+
+        former = fitted("former.model.slots") if "former.model.slots" in state else None
+        return Learned(*fitted("model.slots"), np.zeros(1, np.int64), np.zeros(1, ALARM), former)
 
     def _vet(self, learned: Learned) -> None:
-        vet(learned, self.n_components)
+        vet(learned.present, self.n_components)
+        if learned.former:
+            vet(learned.former, self.n_components)
+            if not len(learned.former.model.slots):
+                raise ValueError("the state's former model is empty")
 
     def _settle(self, was: Learning) -> None:
         learning, pair = self._learning, self._learned.pair
-        self._delivery = self._next_delivery
+        self._delivery = Delivery(self._sensors, self._next_removed, self._no_ceilings)
         if learning.frozen:  # or there could be no checkpoint until it thaws
             self._held = []
         self._plan = plan_for(learning, self._center, self.rank, self.block)
@@ -201,40 +203,80 @@ class Unmixer(BlockLearner[Learned]):
             self._rule = learning.rule(self._step_block)
         elif pair and was.learner == "nishimori" != learning.learner:
             wake_heavy(pair)
+        self._lens = self._former_lens = self._learned.present.lens
+        if self._learned.former:
+            self._keep(self._learned.former)
+
+    def _keep(self, former: Fitted) -> None:
+        self._learned, self._former_lens = self._learned._replace(former=former), former.lens
+        self._delivery = self._delivery._replace(ceilings=ceilings(former, self.n_components))
+
+    def _install(self, fitted: Fitted, spikes: int = 0) -> None:
+        """Go on with another model, and with the counts so far."""
+        old = self._learned
+        fitted.intake.gauges["spikes"] = old.intake.gauges["spikes"] + spikes
+        self._learned = Learned(*fitted, old.position, old.alarm, old.former)
+        self._settle(self._learning)
 
     def _run(self, samples: Array, output: Array) -> int:
-        done = advance(self._learned, self._plan, self._delivery, samples, output, self._work)
-        self._review()
+        intake, model, pair, _, position, alarm, _ = self._learned
+        assert pair is not None
+        samples = samples[: self._until_review() + self.block - 1]
+        plan, lens, delivery = self._plan, self._former_lens, self._delivery
+        done, loudest = unmix(
+            pair, model, intake, alarm, position, plan, lens, delivery, samples, output, self._work
+        )
+        self._look_back(samples[done - self.block : done], loudest)
         return done
 
-    def _review(self) -> None:
+    def _until_review(self) -> int:
+        return REVIEW - int(self._learned.position[0]) % REVIEW
+
+    def _look_back(self, block: Array, loudest: float) -> None:
+        """After a block, bring the former model back, or let the present one take its place."""
+        learned, former = self._learned, self._learned.former
+        if former and is_back(former, learned.model, block, loudest):
+            self._held, former = [], clone(former)
+            if former.pair:  # its motion is out of date, or it slept
+                wake_heavy(former.pair)
+            self._install(former)
+        self._note_health()
+        if self._warm and REVIEW - self._until_review() < self.block and learned is self._learned:
+            calm = learned.position[0] - learned.alarm[0]["last"]
+            if not former or supersedes(learned.present, former, calm):
+                self._keep(clone(learned.present))
+
+    def _note_health(self) -> None:
         health = self._learned.model.health[0]
         self._warm = not (self._provisional or health["stale"] or health["doubt"])
 
     def _pass(self, samples: Array, output: Array) -> None:
-        _, intake, _, model, _, textbook = self._learned
+        textbook, former, delivery = self._learned.textbook, self._former_lens, self._delivery
         if textbook and self._warm and not self._learning.frozen:
-            policy, delivery = self._plan.policy, self._delivery
+            model, intake, policy = self._learned.model, self._learned.intake, self._plan.policy
             step_through(
-                textbook.body, self._rule, model, intake, policy, delivery, samples, output
+                textbook.body, self._rule, model, intake, policy, former, delivery, samples, output
             )
         elif len(output):
-            self._emit(self._delivery, samples, output)
+            emit(self._lens, former, delivery, samples, output)
 
     def _absorb(self, block: Array) -> None:
-        position, intake, alarm, model, _, textbook = self._learned
+        intake, model, _, textbook, position, alarm, _ = self._learned
         health = model.health[0]
+        if textbook and self._warm:
+            position[0] += self.block
+            policy, wanted = self._plan.policy, self.n_components
+            loudest = take_stock(
+                textbook, model, intake, alarm, position[0], policy, wanted, block, self._work
+            )
+            self._look_back(block, loudest)
+            return
         if health["doubt"] and not health["stale"]:
             self._run(block, self._nowhere)
         else:
             position[0] += self.block
-        if textbook and self._warm:
-            policy, wanted = self._plan.policy, self.n_components
-            take_stock(
-                textbook, model, intake, alarm, position[0], policy, wanted, block, self._work
-            )
-            self._review()
-        elif not is_flat(block):
+            self._look_back(block, loudness(energies(self._lens, block)))
+        if not (self._warm or is_flat(block)):
             self._hold(block)
 
     def _hold(self, block: Array) -> None:
@@ -249,7 +291,7 @@ class Unmixer(BlockLearner[Learned]):
             self._held = []
         elif self._provisional and count.bit_count() == 1 and samples >= BLOCK:
             self._refit(final=False)  # each time that the buffer has doubled
-        self._review()
+        self._note_health()
 
     def _survived(self) -> bool:
         """Whether the outputs are still far from Gaussian, and the rank is what it was."""
@@ -265,18 +307,17 @@ class Unmixer(BlockLearner[Learned]):
         return survey(np.concatenate(self._held), self.n_components, self._center, SPIKE)
 
     def _refit(self, final: bool) -> None:
-        found, old = self._survey(), self._learned
+        found = self._survey()
         if len(found.frame):
             new = warm_start(
                 found, self.components, self._learning, self._center, self.block, final
             )
-            spikes = len(self._held) * self.block - len(found.samples) if final else 0
-            new.intake.gauges["spikes"] = old.intake.gauges["spikes"] + spikes
-            self._learned = new._replace(position=old.position, alarm=old.alarm)
-            self._settle(self._learning)
+            self._install(new, len(self._held) * self.block - len(found.samples) if final else 0)
+            if final and not self._learned.former:
+                self._keep(clone(new))
 
     def _readings(self) -> tuple[Energy, dict[str, Any]]:
-        _, intake, _, model, pair, textbook = self._learned
+        intake, model, pair, textbook = self._learned.present
         kurtoses, rule = np.zeros(self.n_components), self._learning.learner
         kurtoses[model.slots] = [kurtosis(model, source) for source in range(self.rank)]
         # The textbook contrast, less its value for Gaussian outputs.

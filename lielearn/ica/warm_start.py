@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from lielearn.arrays import Array
-from lielearn.ica.learned import BLOCK, Learned, advance, plan_for, wake_heavy, whitening
-from lielearn.ica.model import Delivery, publish
+from lielearn.ica.learned import BLOCK, Fitted, plan_for, wake_heavy, whitening
+from lielearn.ica.model import publish
+from lielearn.ica.output import Delivery
+from lielearn.ica.self_tuned import unmix
 from lielearn.ica.survey import Survey
+from lielearn.tracking.alarm import ALARM
 from lielearn.tracking.bodies import join
 from lielearn.tracking.intake import Intake
 from lielearn.tracking.settings import Learning
@@ -18,20 +21,20 @@ _LEAST_REPLAYED = 96  # blocks
 
 def warm_start(
     found: Survey, earlier: Array, learning: Learning, center: bool, block: int, final: bool
-) -> Learned:
-    """A state whose sources continue those of an `earlier` unmixing, (n_components, channels).
+) -> Fitted:
+    """A model whose sources continue those of an `earlier` unmixing, (n_components, channels).
 
     A textbook rule is only given its whitener. A start that is not `final` takes less trouble.
     """
-    learned = whitening(found.frame, found.deviations, learning.step is not None)
-    _, intake, _, model, pair, textbook = learned
+    fitted = whitening(found.frame, found.deviations, learning.step is not None)
+    intake, model, pair, textbook = fitted
     intake.gain[:], intake.gauges["level"] = found.gain, found.level
     model.health["floor"] = found.floor
     model.health["explained"] = 1 - found.floor / found.level
     if pair:
         count, body = len(found.samples), pair.light.body
         passes = max(_REPLAYS, _LEAST_REPLAYED * BLOCK // count) if final else _REPLAYS // 2
-        _replay(learned, found, replace(learning, memory=None), center, len(earlier), passes)
+        _replay(fitted, found, replace(learning, memory=None), center, len(earlier), passes)
         # The buffer is trusted only for the samples that it has.
         body.dials["age"] = blocks = max(count / block, 1.0)
         body.dials["memory"] = np.clip(body.dials["memory"] * BLOCK / block, 1, blocks)
@@ -51,23 +54,28 @@ def warm_start(
     if pair:
         join(pair.light.body, pair.light.body, 1.0)  # its motion was of the old phases
         wake_heavy(pair)
-    return learned
+    return fitted
 
 
 def _replay(
-    learned: Learned, found: Survey, learning: Learning, center: bool, wanted: int, passes: int
+    fitted: Fitted, found: Survey, learning: Learning, center: bool, wanted: int, passes: int
 ) -> None:
     """Take the light body over the buffer, each time in a new order."""
-    assert learned.pair is not None
+    intake, model, pair, _ = fitted
+    assert pair is not None
     plan = plan_for(learning, center, len(found.frame), BLOCK)._replace(both=False)
-    delivery, shuffle = Delivery(False, np.zeros(wanted, bool)), np.random.default_rng(0x5EED)
+    delivery, lens = Delivery(False, np.zeros(wanted, bool), np.zeros(wanted)), fitted.lens
+    alarm, position = np.zeros(1, ALARM), np.zeros(1, np.int64)
+    shuffle = np.random.default_rng(0x5EED)
     work = np.empty((BLOCK, len(found.mean)), found.samples.dtype)
-    _trust(learned.intake, found)
-    publish(learned.model, learned.pair.light.body.point, found.gain)
+    _trust(intake, found)
+    publish(model, pair.light.body.point, found.gain)
     for _ in range(passes):
         samples = shuffle.permutation(found.samples)
         while len(samples) >= BLOCK:
-            done = advance(learned, plan, delivery, samples, work[:0], work)
+            done, _ = unmix(
+                pair, model, intake, alarm, position, plan, lens, delivery, samples, work[:0], work
+            )
             samples = samples[done:]
 
 

@@ -17,7 +17,7 @@ from lielearn.subspace.textbook import step_through, take_stock
 from lielearn.tracking.alarm import ALARM
 from lielearn.tracking.blocks import MOST_CHANNELS, BlockLearner, orthonormality_error
 from lielearn.tracking.bodies import HEAVY_SPAN, body_at, join, tempers
-from lielearn.tracking.intake import Intake, Policy, blank_intake, is_flat, prime
+from lielearn.tracking.intake import Intake, Policy, blank_intake, is_flat, prime, vet_intake
 from lielearn.tracking.settings import Learning, Step, flag, one_of, whole_number
 
 _MOST_ENTRIES = 2**23  # in the basis, or in a minor subspace's covariance
@@ -198,6 +198,7 @@ class Tracker(BlockLearner[_Learned]):
         )
 
     def _vet(self, learned: _Learned) -> None:
+        vet_intake(learned.intake)
         bases = [learned.published.basis]
         if learned.pair:
             bases += [learned.pair.light.body.point, learned.pair.heavy.body.point]

@@ -137,8 +137,6 @@ class BlockLearner(ABC, Generic[State]):
     def restore(self, state: Mapping[str, Array], /) -> None:
         learned = self._blank(state)
         stored.fill(learned, state)
-        if min(part.min() for part in learned.intake[1:-1]) < 0:
-            raise ValueError("the state's intake is out of range")
         self._vet(learned)
         self._adopt(learned)
 

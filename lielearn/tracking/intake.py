@@ -60,6 +60,12 @@ def blank_intake(channels: int, dtype: np.dtype[np.generic]) -> Intake:
     return Intake(np.zeros(channels, dtype), weight, np.ones(channels), variance, count, gauges)
 
 
+def vet_intake(intake: Intake) -> None:
+    """Raise ValueError if restored statistics are impossible."""
+    if min(part.min() for part in intake[1:-1]) < 0:
+        raise ValueError("the state's intake is out of range")
+
+
 def prime(intake: Intake, policy: Policy, block: Array) -> None:
     """Start from the medians of a first block, so that even a spike in it is known as one."""
     seen = ~np.isnan(block)

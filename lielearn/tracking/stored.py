@@ -4,11 +4,13 @@ Field names are the keys, joined by dots, so renaming a field changes the stored
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from lielearn.arrays import Array
+
+Tree = TypeVar("Tree")
 
 _SIGNED = ("alarm.usual",)  # every other lone number is a count, a variance or a memory
 
@@ -25,6 +27,16 @@ def views(tree: Any, prefix: str = "") -> dict[str, Array]:
     if tree.dtype.names:
         return {prefix + name: tree[name].reshape(()) for name in tree.dtype.names}
     return {prefix[:-1]: tree}
+
+
+def clone(tree: Tree) -> Tree:
+    """Nested named tuples with every array copied, far sooner than `deepcopy` gives them."""
+    node: Any = tree
+    if isinstance(tree, tuple):
+        node = node._make(map(clone, node))
+    elif tree is not None:
+        node = node.copy()
+    return cast(Tree, node)
 
 
 def fill(tree: Any, state: Mapping[str, Array]) -> None:

@@ -4,6 +4,7 @@ import pytest
 
 from lielearn.ica import Unmixer
 from lielearn.subspace import Tracker
+from tests.tracking.streams import mixture
 
 
 def under(prefix, names):
@@ -53,3 +54,15 @@ def test_the_keys_and_types_are_those_of_format_one(task, settings, keys):
     state = task(4, 2, dtype="complex64", **settings).state()
     assert state.keys() == SHARED | keys
     assert {value.dtype.name for value in state.values()} == {"int64", "float64", "complex128"}
+
+
+def test_an_unmixers_former_model_is_stored_beside_the_present_one_and_may_be_absent():
+    first, second, (x, _) = Unmixer(4, 4), Unmixer(4, 4), mixture(0)
+    blank = first.state().keys()
+    first.learn(x[:1024])
+    state = first.state()
+    fitted = {key for key in blank if not key.startswith(("position", "alarm."))}
+    assert state.keys() == blank | {f"former.{key}" for key in fitted}
+    second.restore({key: state[key] for key in blank})
+    assert (second.process(x[1024:]) == first.process(x[1024:])).all()
+    assert second.state().keys() == state.keys()
