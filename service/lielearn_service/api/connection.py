@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 _TURN = 0.001  # seconds of the event loop that a stream may use before others have theirs
 _THREAD_ABOVE = 0.002  # a message expected to take longer goes to a thread
 _THREAD_TURN = 0.05
+_SHORT_MESSAGE = 8192  # bytes
 _QUICK_TO_COPY = 32 << 20  # a learner's footprint
 _LINGER = 60.0  # how long a client that has stopped reading has to learn why it was closed
 _LAST_ACK = 1.0
@@ -55,6 +56,9 @@ class Connection:
         self._on_thread = False
         self._cost_per_byte = 0.0
         self._cost_of_step = 0.0  # of a slow message that completes a block, however short it is
+        # The longest message that an unsettled stream may take on the event loop.
+        quick = replica.config.warm_up and replica.warm and stream.settings.STARTS_QUICKLY
+        self._safe_size = _SHORT_MESSAGE if quick else 0
         self._busy = False
         self._since = monotonic()  # when the pump last began to work, or to wait
         self._sending_since: float | None = None
@@ -170,7 +174,7 @@ class Connection:
         spent, expected = usage.cpu_seconds, size * self._cost_per_byte
         usage.threaded = expected > _THREAD_ABOVE
         slow_step = self._cost_of_step > _THREAD_ABOVE and stream.completes_block(size)
-        if usage.threaded or slow_step or not stream.settled:
+        if usage.threaded or slow_step or (size > self._safe_size and not stream.settled):
             await self._feed_on_thread(stream.feed(data))
         else:
             began = thread_time()

@@ -24,6 +24,8 @@ class Settings(Model):
 
     LEARNER_CHANGES: ClassVar[frozenset[str]] = frozenset({"learner", "frozen"})
     """The settings that the learner's `configure` takes."""
+    STARTS_QUICKLY: ClassVar[bool] = False
+    """Whether the task's examples compile all its kernels, and its first blocks are no slower."""
 
     task: str
     """What to learn."""

@@ -36,6 +36,7 @@ class SeparateSettings(Settings):
         {"task": "separate", "channels": 4, "outputs": 2, "sample_rate": 16000, "latency_ms": 8},
     )
     LEARNER_CHANGES = Settings.LEARNER_CHANGES | {"directions"}
+    STARTS_QUICKLY = True
 
     task: Literal["separate"]
     channels: int = Field(ge=2, le=64)

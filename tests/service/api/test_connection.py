@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import pairwise
 from types import SimpleNamespace
 
+import httpx
 import numpy as np
 import psutil
 import pytest
@@ -84,6 +85,26 @@ def test_a_refused_stream_is_freed_without_the_garbage_collector(request):
             socket.send("hello")
             assert socket.refusal()["code"] == "invalid_message"
         wait_for(lambda: streams() == before)
+
+
+@pytest.mark.parametrize(("size", "on_loop"), [(320, True), (4000, False)])
+def test_a_warm_server_starts_separating_short_messages_without_a_thread(
+    monkeypatch, size, on_loop
+):
+    threads = []
+
+    def process(self, samples):
+        threads.append(threading.current_thread().name)
+        return np.zeros((len(samples), 2), np.float32)
+
+    monkeypatch.setattr("lielearn.rooms.Separator.process", process)
+    monkeypatch.setattr("lielearn_service.api.replica.warm_up", lambda: None)
+    with local_server(warm_up=True) as url:
+        wait_for(lambda: httpx.get(f"{url}/readyz", trust_env=False).is_success)
+        server = SimpleNamespace(ws_url=url.replace("http", "ws"))
+        with socket_to(server, TASKS["separate"]) as socket:
+            socket.process(signal("separate")[:size])
+    assert {name.startswith("stream") for name in threads} == {not on_loop}
 
 
 def test_an_unknown_route_is_refused_with_a_reason(server):
