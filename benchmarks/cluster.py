@@ -36,7 +36,8 @@ class Server:
     ) -> None:
         self.command = [str(word) for word in command]
         self.host, self.port, self.log = host, port, log
-        self.environment = os.environ | {k: str(v) for k, v in (environment or {}).items()}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("LIELEARN_")}
+        self.environment = inherited | {k: str(v) for k, v in (environment or {}).items()}
 
     def __enter__(self) -> Self:
         self.start()

@@ -1,14 +1,16 @@
 """Time whole commands as a user runs them, start-up included, and weigh their memory.
 
-    python -m benchmarks.command_line [--quick]
+    python -m benchmarks.command_line [--quick] [--minutes 600]
 
 A ratio above 1 is in our favour. Peers are the scripts that a user would otherwise write.
 """
 
+import argparse
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,58 +89,76 @@ def write_sensors(path: Path, samples: int, channels: int) -> str:
     return path.name
 
 
-def separation_rows(folder: Path, quick: bool) -> list[Row]:
-    def separate(seconds: int) -> list[str]:
-        name = write_meeting(folder / "meeting.wav", seconds)
-        return [*LIELEARN, "separate", name, "-k", "2", "-o", "out.wav", "--force"]
+def separate(folder: Path, seconds: int) -> list[str]:
+    name = write_meeting(folder / "meeting.wav", seconds)
+    return [*LIELEARN, "separate", name, "-k", "2", "-o", "out.wav", "--force"]
 
+
+def start_rows(folder: Path, quick: bool) -> Iterator[Row]:
     repeats = 1 if quick else 3
-    cold = measure(separate(20), folder, NUMBA_CACHE_DIR=str(folder / "empty-cache"))
-    rows = [Row("separate", INTERFACE, "20 s file, first run ever (s)", cold.seconds)]
-    measure(separate(1), folder)  # fills the usual cache
-    for seconds in (20,) if quick else (20, 300):
-        ours = measure(separate(seconds), folder, repeats)
+    yield Row("--help", INTERFACE, "(s)", measure([*LIELEARN, "--help"], folder, repeats).seconds)
+    # Long enough for both talkers to be found, so that every kernel is needed.
+    command, cache = separate(folder, 4), str(folder / "empty-cache")
+    for case, runs in (("cold start, compiling", 1), ("warm start", repeats)):
+        cost = measure(command, folder, runs, NUMBA_CACHE_DIR=cache)
+        yield Row("separate", INTERFACE, f"4 s file, {case} (s)", cost.seconds)
+        yield Row("separate", INTERFACE, f"4 s file, {case} (MB)", cost.megabytes)
+
+
+def separation_rows(folder: Path, quick: bool) -> Iterator[Row]:
+    measure(separate(folder, 4), folder)  # fills the usual cache
+    for seconds, repeats in [(20, 1)] if quick else [(20, 3), (120, 1)]:
+        ours = measure(separate(folder, seconds), folder, repeats)
         peer = measure([sys.executable, "-c", AUXIVA, "meeting.wav"], folder, repeats)
-        case = f"{seconds} s file, 4 microphones (s)"
-        rows.append(
-            Row("separate", INTERFACE, case, ours.seconds, "pyroomacoustics AuxIVA", peer.seconds)
-        )
-    minutes = 3 if quick else 600
-    short, long = measure(separate(60), folder), measure(separate(60 * minutes), folder)
+        case = f"{seconds} s file, 4 microphones"
+        yield from compared("separate", case, ours, "pyroomacoustics AuxIVA", peer)
+
+
+def memory_row(folder: Path, minutes: int) -> Row:
+    """Ten hours need 7 GB of scratch space."""
+    short = measure(separate(folder, 60), folder, repeats=2)  # the first may have to compile
+    long = measure(separate(folder, 60 * minutes), folder)
     case = f"peak memory, {minutes} min file (MB)"
-    return [
-        *rows,
-        Row("separate", INTERFACE, case, long.megabytes, "ours, 1 min file", short.megabytes),
-    ]
+    return Row("separate", INTERFACE, case, long.megabytes, "ours, 1 min file", short.megabytes)
 
 
-def sensor_rows(folder: Path, quick: bool) -> list[Row]:
-    sizes = [(".npy", 2000, 16), (".csv", 2000, 16), (".npy", 1_000_000, 64), (".csv", 200_000, 16)]
-    repeats, rows = 1 if quick else 3, []
+def sensor_rows(folder: Path, quick: bool) -> Iterator[Row]:
+    sizes = [(".npy", 2000, 16), (".csv", 2000, 16), (".npy", 250_000, 64), (".csv", 100_000, 16)]
     for suffix, samples, channels in sizes[:2] if quick else sizes:
         name = write_sensors(folder / f"sensors{suffix}", samples, channels)
+        repeats = 2 if samples == 2000 else 1  # the very first run may have to compile
         for command, peer_name in (("track", "IncrementalPCA"), ("ica", "FastICA")):
             arguments = [*LIELEARN, command, name, "-k", "4", "-o", f"out{suffix}", "--force"]
-            ours = measure(arguments, folder, 1 + repeats)
+            ours = measure(arguments, folder, repeats)
             peer = measure([sys.executable, "-c", SCIKIT_LEARN, name, peer_name], folder, repeats)
-            case = f"{samples} × {channels} {suffix}"
-            rows.append(
-                Row(command, INTERFACE, f"{case} (s)", ours.seconds, peer_name, peer.seconds)
-            )
-            rows.append(
-                Row(command, INTERFACE, f"{case} (MB)", ours.megabytes, peer_name, peer.megabytes)
-            )
-    return rows
+            yield from compared(command, f"{samples} × {channels} {suffix}", ours, peer_name, peer)
 
 
-def run(quick: bool) -> list[Row]:
-    """The full run needs 7 GB of scratch space, for ten hours of sound."""
+def compared(command: str, case: str, ours: Cost, peer: str, theirs: Cost) -> Iterator[Row]:
+    yield Row(command, INTERFACE, f"{case} (s)", ours.seconds, peer, theirs.seconds)
+    yield Row(command, INTERFACE, f"{case} (MB)", ours.megabytes, peer, theirs.megabytes)
+
+
+def run(quick: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        helped = measure([*LIELEARN, "--help"], folder, 1 if quick else 5)
-        rows = [Row("--help", INTERFACE, "(s)", helped.seconds)]
-        return rows + separation_rows(folder, quick) + sensor_rows(folder, quick)
+        yield from start_rows(folder, quick)
+        yield from separation_rows(folder, quick)
+        yield memory_row(folder, 3 if quick else 10)
+        yield from sensor_rows(folder, quick)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="the smallest sizes, as a check")
+    parser.add_argument("--minutes", type=int, help="only weigh so long a file against one minute")
+    options = parser.parse_args()
+    if options.minutes:
+        with tempfile.TemporaryDirectory() as name:
+            print_table([memory_row(Path(name), options.minutes)])
+    else:
+        print_table(run(options.quick))
 
 
 if __name__ == "__main__":
-    print_table(run(quick="--quick" in sys.argv))
+    main()

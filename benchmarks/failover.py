@@ -23,6 +23,7 @@ from websockets.asyncio.client import connect as open_socket
 
 from benchmarks.cluster import Cluster, Replica, cluster
 from benchmarks.paced import WORKLOADS, PacedClient, streaming, until
+from benchmarks.rows import table
 from benchmarks.sizing import cost_table, measure_cost, sizing_table
 from lielearn.arrays import Array
 
@@ -158,14 +159,17 @@ def _checkpoints(clients: Clients) -> list[bytes]:
 
 
 async def report(cluster: Cluster, streams: int, seconds: float) -> None:
-    print(f"| Fault, under {streams} streams | Streams moved | Longest wait for output |", end="")
-    print(" `separate` against an unbroken run |\n|---|---|---|---|")
-    tasks = list(itertools.islice(itertools.cycle(WORKLOADS), streams))
+    tasks, rows = list(itertools.islice(itertools.cycle(WORKLOADS), streams)), []
     for name, fault in FAULTS.items():
         outcome = await survive(cluster, fault, tasks, settle=seconds / 4)
         difference = outcome.separate_difference
         match = "identical" if np.isinf(difference) else f"{difference:.0f} dB"
-        print(f"| {name} | {outcome.moved} | {outcome.longest_wait:.2f} s | {match} |", flush=True)
+        rows.append([name, str(outcome.moved), f"{outcome.longest_wait:.2f} s", match])
+    heading = (
+        f"Fault, under {streams} streams | Streams moved | Longest wait for output"
+        " | `separate` against an unbroken run"
+    )
+    print(table(heading, rows), flush=True)
     costs = {task: await measure_cost(cluster, task, streams, seconds) for task in WORKLOADS}
     print("", cost_table(costs), "", sizing_table(costs), sep="\n")
 

@@ -32,6 +32,11 @@ def table_lines(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterat
         yield f"| {' | '.join(cells)} |"
 
 
+def table(heading: str, rows: Iterable[Sequence[str]]) -> str:
+    """The same as one text, with " | " between the columns of the heading."""
+    return "\n".join(table_lines(heading.split(" | "), rows))
+
+
 def print_table(rows: Iterable[Row]) -> None:
     """Print each row as soon as it is measured."""
     heading = ("Feature", "Interface", "Case", "Ours", "Peer", "Theirs", "Ratio")

@@ -1,21 +1,17 @@
 """The service's speed, against a real server process held to one core.
 
-python -m benchmarks.service [--quick] [--only paced,lone] [--duration 300] [--streams 24]
+python -m benchmarks.service [--quick] [--only paced,lone] [--duration 300] [--streams 50]
 """
 
 import argparse
 import asyncio
 import json
 import os
-import re
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
-from importlib.resources import files
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
@@ -23,32 +19,41 @@ from typing import Any
 
 import numpy as np
 import psutil
-import soundfile
 import uvloop
 from threadpoolctl import threadpool_limits
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed
 
+from benchmarks.cluster import Replica, free_port
+from benchmarks.paced import WORKLOADS, signal
 from benchmarks.rows import Row, print_table
 from lielearn_service import pcm
 from lielearn_service.client import Sessions
 from lielearn_service.protocol import parse_settings
 
 INTERFACE = "websocket"
-RATE = 16000
-TALKERS = {"task": "separate", "channels": 4, "outputs": 2, "sample_rate": RATE}
+TALKERS = WORKLOADS["separate"]
+LOW_LATENCY = TALKERS | {"latency_ms": 8}
 SUBSPACE = {"task": "subspace", "channels": 64, "outputs": 4}
+# A name, the settings, and the samples in a message: one, 20 ms and a second.
+MESSAGES = [
+    ("128 ms latency", TALKERS, (1, 320, 16000)),
+    ("128 ms latency, 16-bit", TALKERS | {"encoding": "pcm_s16le"}, (320,)),
+    ("8 ms latency", LOW_LATENCY, (1, 320, 16000)),
+    ("8 channels at 1 kHz", WORKLOADS["ica"], (1, 20, 1000)),
+    ("64 channels at 1 kHz", WORKLOADS["subspace"], (1, 20, 1000)),
+]
 
 
 @dataclass(frozen=True)
 class Plan:
     duration: float  # seconds of each paced run
     streams: int
-    audio_seconds: int  # per round of the unpaced runs
+    signal_seconds: int  # per round of the unpaced runs
     rounds: int
 
 
-QUICK, FULL = Plan(2, 4, 4, 1), Plan(300, 24, 120, 5)
+QUICK, FULL = Plan(2, 4, 4, 1), Plan(10, 50, 30, 3)
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,8 @@ class Server:
     process: psutil.Process
 
     def cpu_seconds(self) -> float:
-        return sum(self.process.cpu_times()[:2])
+        # The clock that clock_getcpuclockid names; psutil counts only in hundredths of a second.
+        return time.clock_gettime(~self.process.pid << 3 | 2)
 
     def mebibytes(self) -> float:
         return self.process.memory_info().rss / 2**20
@@ -79,30 +85,27 @@ class Server:
 @contextmanager
 def server_on_one_core() -> Iterator[Server]:
     cores = sorted(os.sched_getaffinity(0))
-    with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("w") as log:
-        command = [sys.executable, "-m", "lielearn_service", "serve", "--port=0"]
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("LIELEARN_")}
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {"LIELEARN_DATA_DIR": folder}
         os.sched_setaffinity(0, cores[-1:])  # which the server inherits
-        process = subprocess.Popen([*command, f"--data-dir={folder}"], stderr=log, env=environment)
-        os.sched_setaffinity(0, cores[:-1] or cores)
         try:
-            while "info ready" not in (text := Path(log.name).read_text()):
-                if process.poll() is not None or "Traceback" in text:
-                    raise RuntimeError(text)
-                time.sleep(0.2)
-            [url] = re.findall(r"listening on (\S+)", text)
-            yield Server(Sessions(url), psutil.Process(process.pid))
+            with Replica("127.0.0.1", free_port(), Path(folder) / "log", environment) as replica:
+                os.sched_setaffinity(0, cores[:-1] or cores)
+                yield Server(Sessions(replica.url), replica.process)
         finally:
-            process.terminate()
-            process.wait()
             os.sched_setaffinity(0, cores)
 
 
-def speech(milliseconds: int, encoding: pcm.Encoding = "pcm_f32le") -> list[bytes]:
-    mixture, _ = soundfile.read(files("lielearn_service") / "recording" / "mixture.wav")
-    size = RATE * milliseconds // 1000
-    starts = range(0, len(mixture) - size + 1, size)
-    return [pcm.encode(mixture[start : start + size], encoding)[0] for start in starts]
+def cut(task: str, size: int, encoding: pcm.Encoding = "pcm_f32le") -> Iterator[bytes]:
+    """A task's signal, round and round, in messages of `size` samples."""
+    samples = signal(task, seed=0)
+    starts = range(0, len(samples) - size + 1, size)
+    return cycle(pcm.encode(samples[start : start + size], encoding)[0] for start in starts)
+
+
+def speech(milliseconds: int) -> list[bytes]:
+    size = TALKERS["sample_rate"] * milliseconds // 1000
+    return list(islice(cut("separate", size), 12000 // milliseconds))
 
 
 def against_limit(case: str, ours: float, limit: float | None) -> Row:
@@ -153,31 +156,50 @@ async def round_trips(
 async def overhead(server: Server, plan: Plan) -> list[Row]:
     """Server CPU beside the library's, for one message at a time, as a live client sends."""
     rows = []
-    for encoding in ("pcm_f32le", "pcm_s16le"):
-        settings = TALKERS | {"encoding": encoding}
-        messages = list(islice(cycle(speech(20, encoding)), 50 * plan.audio_seconds))
-        blocks = [pcm.decode(message, encoding, 4) for message in messages]
-        learner, ours, library = parse_settings(settings).build(), [], []
-        async with server.stream(settings) as socket:
-            for _ in range(plan.rounds + 1):  # the first round warms both up
-                began = server.cpu_seconds()
-                await exchange(socket, messages, ahead=1)
-                ours.append(server.cpu_seconds() - began)
-                began = time.process_time()
-                for block in blocks:
-                    learner.process(block)
-                library.append(time.process_time() - began)
-        cost, floor = (1e6 * median(times[1:]) / len(messages) for times in (ours, library))
-        case = f"20 ms of {encoding}: µs of CPU per message"
-        rows.append(Row("separate", INTERFACE, case, cost, "the library", floor))
+    for name, settings, sizes in MESSAGES:
+        for size in sizes:
+            cost, floor, longest = await message_cost(server, plan, settings, size)
+            task, case = settings["task"], f"{name}, {size} at a time"
+            rows += [
+                Row(task, INTERFACE, f"{case}: µs of CPU per message", cost, "the library", floor),
+                Row(task, INTERFACE, f"{case}: longest round trip, ms", longest),
+            ]
     return rows
+
+
+async def message_cost(
+    server: Server, plan: Plan, values: dict[str, Any], size: int
+) -> tuple[float, float, float]:
+    """Microseconds of CPU in the server and in the library, and the longest round trip in ms."""
+    settings, rate = parse_settings(values), values["sample_rate"]
+    count = min(plan.signal_seconds * rate // size, 100 * plan.signal_seconds)
+    source = cut(settings.task, size, settings.encoding)
+    # The first round is not counted: one message takes both learners past their start.
+    rounds = [[next(cut(settings.task, 4 * rate, settings.encoding))]]
+    rounds += [list(islice(source, count)) for _ in range(plan.rounds)]
+    learner, ours, library, trips = settings.build(), [], [], []
+    async with server.stream(values) as socket:
+        for messages in rounds:
+            began = server.cpu_seconds()
+            for message in messages:
+                sent = time.perf_counter()
+                await socket.send(message)
+                await reply(socket)
+                trips.append(time.perf_counter() - sent)
+            ours.append(server.cpu_seconds() - began)
+            blocks = [pcm.decode(data, settings.encoding, settings.channels) for data in messages]
+            began = time.process_time()
+            for block in blocks:
+                learner.process(block)
+            library.append(time.process_time() - began)
+    return 1e6 * median(ours[1:]) / count, 1e6 * median(library[1:]) / count, 1e3 * max(trips[1:])
 
 
 async def subspace(server: Server, plan: Plan) -> list[Row]:
     from sklearn.decomposition import IncrementalPCA
 
     random = np.random.default_rng(100)
-    samples = random.normal(size=(1024 * plan.audio_seconds, 4)) @ random.normal(size=(4, 64))
+    samples = random.normal(size=(1024 * plan.signal_seconds, 4)) @ random.normal(size=(4, 64))
     samples = (samples + 0.1 * random.normal(size=samples.shape)).astype(np.float32)
     rows = []
     for size in (64, 1024):
@@ -226,7 +248,7 @@ async def paced(server: Server, plan: Plan) -> list[Row]:
 
 
 async def lone(server: Server, plan: Plan) -> list[Row]:
-    async with server.stream(TALKERS | {"latency_ms": 8}) as socket:
+    async with server.stream(LOW_LATENCY) as socket:
         trips = await round_trips(socket, speech(2), 0.002, min(plan.duration, 60))
     case = "one 8 ms stream in 2 ms messages"
     return [
@@ -290,8 +312,8 @@ def measure(plan: Plan, names: list[str]) -> Iterator[Row]:
             yield from uvloop.run(CASES[name](server, plan))
 
 
-def run(quick: bool) -> list[Row]:
-    return list(measure(QUICK if quick else FULL, list(CASES)))
+def run(quick: bool) -> Iterator[Row]:
+    return measure(QUICK if quick else FULL, list(CASES))
 
 
 def main() -> None:
@@ -302,11 +324,8 @@ def main() -> None:
     parser.add_argument("--streams", type=int, help="how many paced streams")
     options = parser.parse_args()
     base = QUICK if options.quick else FULL
-    plan = Plan(
-        options.duration or base.duration,
-        options.streams or base.streams,
-        base.audio_seconds,
-        base.rounds,
+    plan = replace(
+        base, duration=options.duration or base.duration, streams=options.streams or base.streams
     )
     print_table(measure(plan, options.only.split(",")))
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from time import monotonic
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.cluster import Cluster
 from benchmarks.paced import WORKLOADS, streaming
-from benchmarks.rows import table_lines
+from benchmarks.rows import table
 from lielearn.arrays import Array
 
 # Assumed, not measured.
@@ -67,7 +67,7 @@ def cost_table(costs: Mapping[str, Cost]) -> str:
         + [_scaled(c.checkpoint_bytes, "B"), _scaled(c.saved_bytes_per_second, "B/s")]
         for task, c in costs.items()
     )
-    return _table(heading, rows)
+    return table(heading, rows)
 
 
 def sizing_table(costs: Mapping[str, Cost]) -> str:
@@ -76,7 +76,7 @@ def sizing_table(costs: Mapping[str, Cost]) -> str:
         " | Stored | Valkeys | HAProxies | Their cores | Limited by"
     )
     counts = (100, 10_000, 1_000_000)
-    return _table(heading, (_size(task, c, n) for task, c in costs.items() for n in counts))
+    return table(heading, (_size(task, c, n) for task, c in costs.items() for n in counts))
 
 
 def _size(task: str, cost: Cost, streams: int) -> list[str]:
@@ -109,7 +109,3 @@ def _size(task: str, cost: Cost, streams: int) -> list[str]:
 def _scaled(value: float, unit: str) -> str:
     power = int(math.log10(max(float(f"{value:.2g}"), 1)) // 3)
     return f"{float(f'{value / 1000**power:.2g}'):g} {['', 'k', 'M', 'G', 'T'][power]}{unit}"
-
-
-def _table(heading: str, rows: Iterable[list[str]]) -> str:
-    return "\n".join(table_lines(heading.split(" | "), rows))
