@@ -6,7 +6,7 @@ from lielearn.applications.eigen import principal_subspace
 from lielearn.applications.separation import independent_components
 from lielearn.arrays import Array
 from lielearn.geometry.stiefel import orthonormalize
-from lielearn.optimize.objectives import finite
+from lielearn.optimize.checks import finite
 
 
 def denoise(samples: Array, rank: int) -> Array:

@@ -11,7 +11,7 @@ from lielearn.arrays import Array
 from lielearn.geometry.manifolds import Stiefel
 from lielearn.geometry.stacks import adjoint
 from lielearn.optimize import Rayleigh, minimize
-from lielearn.optimize.objectives import Operator, hermitian_operator
+from lielearn.optimize.checks import Operator, hermitian_operator
 
 
 class Eigenpairs(NamedTuple):

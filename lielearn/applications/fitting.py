@@ -8,7 +8,7 @@ from lielearn.geometry.manifolds import Stiefel
 from lielearn.geometry.stacks import adjoint
 from lielearn.geometry.stiefel import orthonormalize
 from lielearn.optimize import Procrustes, minimize
-from lielearn.optimize.objectives import finite
+from lielearn.optimize.checks import finite
 
 
 def procrustes(source: Array, target: Array, restarts: int = 4) -> Array:

@@ -13,7 +13,7 @@ from lielearn.applications.separation import whitener
 from lielearn.arrays import Array
 from lielearn.geometry.manifolds import Stiefel
 from lielearn.optimize import Objective, minimize
-from lielearn.optimize.objectives import finite
+from lielearn.optimize.checks import finite
 
 MOST_SUBSETS = 500
 

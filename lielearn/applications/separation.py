@@ -8,7 +8,7 @@ from lielearn.arrays import Array
 from lielearn.geometry.manifolds import Stiefel
 from lielearn.geometry.stacks import adjoint
 from lielearn.optimize import Kurtosis, minimize
-from lielearn.optimize.objectives import finite
+from lielearn.optimize.checks import finite
 
 
 class Components(NamedTuple):

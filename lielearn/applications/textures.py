@@ -8,7 +8,7 @@ import numpy as np
 
 from lielearn.applications.eigen import principal_subspace
 from lielearn.arrays import Array
-from lielearn.optimize.objectives import finite
+from lielearn.optimize.checks import finite
 
 Label = TypeVar("Label")
 

@@ -32,20 +32,9 @@ def pade(left: Array, right: Array, point: Array) -> Array:
 
 def eigen(left: Array, right: Array, point: Array) -> Array:
     """By an eigendecomposition: O(p³)."""
-    return eigen_curve(wedge(left, right), point)(1.0)
-
-
-def eigen_curve(generator: Array, point: Array) -> Callable[[float], Array]:
-    """t ↦ exp(tB) M, at O(p²q) a call after one eigendecomposition."""
-    rates, vectors = np.linalg.eigh(1j * generator)
-    coordinates = adjoint(vectors) @ point
-    is_complex = np.iscomplexobj(generator) or np.iscomplexobj(point)
-
-    def curve(time: float) -> Array:
-        moved = vectors * np.exp(-1j * time * rates) @ coordinates
-        return np.asarray(moved if is_complex else moved.real)
-
-    return curve
+    rates, vectors = np.linalg.eigh(1j * wedge(left, right))
+    moved = vectors * np.exp(-1j * rates) @ (adjoint(vectors) @ point)
+    return np.asarray(moved if np.result_type(left, right, point).kind == "c" else moved.real)
 
 
 def series(left: Array, right: Array, point: Array, order: int | None = None) -> Array:

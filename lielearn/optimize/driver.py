@@ -17,9 +17,10 @@ from lielearn.geometry.manifolds import Stiefel
 from lielearn.geometry.moves import MOVES, gram_schmidt, move_by
 from lielearn.geometry.series import polish
 from lielearn.geometry.stiefel import inner, orthonormality_error
+from lielearn.optimize.checks import finite
 from lielearn.optimize.descent import conjugate_gradient, langevin, steepest_descent
 from lielearn.optimize.mechanics import mec
-from lielearn.optimize.objectives import Objective, finite
+from lielearn.optimize.objectives import Objective
 from lielearn.optimize.problem import EPSILON, Function, HessianProduct, Jacobian, Problem, State
 from lielearn.optimize.quasi_newton import lbfgs
 from lielearn.optimize.result import Progress, Result, Status

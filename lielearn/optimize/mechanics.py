@@ -11,9 +11,9 @@ from lielearn.arrays import Array
 from lielearn.geometry.moves import GEODESIC, Move
 from lielearn.geometry.stacks import adjoint, hermitian
 from lielearn.geometry.stiefel import canonical_inner, inner, lift, to_tangent
+from lielearn.optimize.checks import finite
 from lielearn.optimize.descent import step_at
 from lielearn.optimize.line_search import reach
-from lielearn.optimize.objectives import finite
 from lielearn.optimize.problem import EPSILON, Problem, State
 from lielearn.rules.integrators import INTEGRATORS, reduced_kinetic_energy
 from lielearn.rules.momentum import kinetic_energy

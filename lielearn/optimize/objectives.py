@@ -2,15 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.geometry.stacks import adjoint
-from lielearn.geometry.stiefel import gaussian, inner
-
-Operator: TypeAlias = Any  # an array, a sparse matrix or a LinearOperator: it has `shape` and `@`
+from lielearn.geometry.stiefel import inner
+from lielearn.optimize.checks import Operator, finite, hermitian_operator
 
 
 class Objective(ABC):
@@ -83,6 +81,8 @@ class JointDiagonalization(Objective):
 
     def __init__(self, matrices: Array) -> None:
         self.matrices = np.array([hermitian_operator(matrix) for matrix in matrices])
+        if not len(self.matrices):
+            raise ValueError("matrices must hold at least one matrix")
         self.rows = self.matrices.shape[1]
 
     def evaluate(self, point: Array) -> tuple[float, Array]:
@@ -119,27 +119,3 @@ class Kurtosis(Objective):
                 moments = moments - 3
             weights = -np.sign(moments)
         return float(weights @ moments) / 4, self.samples.T @ scores.conj() * (weights / count)
-
-
-def finite(matrix: Array, name: str) -> Array:
-    """A matrix in double precision, or a ValueError that names it."""
-    matrix = np.asarray(matrix)
-    if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "biufc":
-        raise ValueError(
-            f"{name} must be a 2-D array of numbers, not {matrix.dtype} of shape {matrix.shape}"
-        )
-    if not np.isfinite(matrix).all():
-        raise ValueError(f"{name} holds NaN or infinity")
-    return matrix.astype(complex if np.iscomplexobj(matrix) else float, copy=False)
-
-
-def hermitian_operator(matrix: Operator) -> Operator:
-    """The matrix, once a random probe has shown it to be square, finite and Hermitian."""
-    matrix = matrix if hasattr(matrix, "shape") else np.asarray(matrix)
-    if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"the matrix must be square, not of shape {matrix.shape}")
-    probe = gaussian(np.random.default_rng(0), (matrix.shape[0], 3))
-    form = probe.T @ finite(matrix @ probe, "the matrix")
-    if np.abs(form - adjoint(form)).max() > 1e-4 * np.abs(form).max():
-        raise ValueError("the matrix must be symmetric, or Hermitian if complex")
-    return matrix

@@ -10,7 +10,8 @@ import numpy as np
 from lielearn.arrays import Array
 from lielearn.geometry.stacks import adjoint, hermitian
 from lielearn.geometry.stiefel import gaussian, inner
-from lielearn.optimize.objectives import Objective, finite
+from lielearn.optimize.checks import finite
+from lielearn.optimize.objectives import Objective
 
 Function: TypeAlias = Callable[[Array], Any]
 Jacobian: TypeAlias = Callable[[Array], Array] | bool | None

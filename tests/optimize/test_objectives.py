@@ -60,3 +60,8 @@ def test_the_checker_catches_the_usual_mistakes(mistake):
 def test_a_matrix_that_is_not_hermitian_is_refused(matrix, message):
     with pytest.raises(ValueError, match=message):
         optimize.Rayleigh(matrix)
+
+
+def test_joint_diagonalization_of_nothing_is_refused():
+    with pytest.raises(ValueError, match="at least one"):
+        optimize.JointDiagonalization([])
