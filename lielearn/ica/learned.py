@@ -11,8 +11,8 @@ from lielearn.ica.score import copy_score
 from lielearn.ica.self_tuned import Pair, Plan, pair_at
 from lielearn.ica.textbook import Textbook
 from lielearn.rules.sequential import at_rest
-from lielearn.tracking.blocks import orthonormality_error
 from lielearn.tracking.bodies import HEAVY_SPAN, join, tempers
+from lielearn.tracking.grassmann import orthonormality_error
 from lielearn.tracking.intake import Intake, Policy, blank_intake, vet_intake
 from lielearn.tracking.settings import Learning
 

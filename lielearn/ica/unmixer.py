@@ -18,7 +18,9 @@ from lielearn.online import LearnerName
 from lielearn.rules.momentum import Energy, kinetic_energy
 from lielearn.rules.sequential import sequential_kinetic_energy
 from lielearn.tracking.alarm import ALARM
-from lielearn.tracking.blocks import MOST_CHANNELS, BlockLearner, orthonormality_error
+from lielearn.tracking.blocks import MOST_CHANNELS, BlockLearner
+from lielearn.tracking.bodies import winner
+from lielearn.tracking.grassmann import orthonormality_error
 from lielearn.tracking.intake import is_flat
 from lielearn.tracking.settings import Learning, Step, flag, one_of, whole_number
 from lielearn.tracking.stored import clone
@@ -318,14 +320,13 @@ class Unmixer(BlockLearner[Learned]):
 
     def _readings(self) -> tuple[Energy, dict[str, Any]]:
         intake, model, pair, textbook = self._learned.present
-        kurtoses, rule = np.zeros(self.n_components), self._learning.learner
+        rule: str = self._learning.learner
+        kurtoses = np.zeros(self.n_components)
         kurtoses[model.slots] = [kurtosis(model, source) for source in range(self.rank)]
         # The textbook contrast, less its value for Gaussian outputs.
         potential, error = -float(np.abs(kurtoses).sum()) / 4, orthonormality_error(model.frame)
         if pair:
-            heavy = self._plan.both and pair.lead[0] > 0
-            body = (pair.heavy if heavy else pair.light).body
-            rule = "mec" if heavy or rule == "mec" else "nishimori"
+            body, rule = winner(rule, pair.lead[0], pair.light.body, pair.heavy.body)
             energy = Energy(kinetic_energy(body.velocity), potential)
             memory = body.dials[0]["memory"] * self.block
         else:

@@ -8,7 +8,9 @@ import numpy as np
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
 from lielearn.geometry.stacks import adjoint, product
-from lielearn.subspace.published import Published, account, emit, impute, publish
+from lielearn.subspace.missing import count_seen, impute
+from lielearn.subspace.output import emit
+from lielearn.subspace.published import Published, account, publish
 from lielearn.tracking.alarm import watch
 from lielearn.tracking.algebra import TINY, blend, compose, eigen, inner, solve_positive, square
 from lielearn.tracking.bodies import Body, Temper, body_at, drive, gain, retune, vote
@@ -148,22 +150,6 @@ def track(
             unearned = max(haste, 0.0) * len(basis) * light.hearing[0]["echo"] / 2
             advantage = (losses[0] - losses[1]) / (losses[0] + losses[1] + TINY)
             pair.lead[0] = vote(pair.lead[0], light.body, heavy.body, advantage - unearned)
-
-
-@jitable
-def count_seen(centred: Array, gaps: Array, minor: bool) -> tuple[int, float]:
-    """How many samples of a block have any entries, and how many samples' worth those make.
-
-    A filled-in sample says nothing true of a minor subspace, so there it is dropped.
-    """
-    channels, present, entries = centred.shape[1], 0, 0
-    for t in range(len(gaps)):
-        if minor and gaps[t]:
-            gaps[t] = channels
-            centred[t] = 0
-        present += gaps[t] < channels
-        entries += channels - gaps[t]
-    return present, present - (present * channels - entries) / channels
 
 
 @jitable

@@ -6,8 +6,10 @@ from lielearn.arrays import Array
 from lielearn.compilation import kernel
 from lielearn.geometry.stacks import adjoint, product
 from lielearn.rules.sequential import SequentialBody, SequentialRule, sequential_step
-from lielearn.subspace.published import Published, account, emit, impute, publish
-from lielearn.subspace.self_tuned import Plan, count_seen
+from lielearn.subspace.missing import count_seen, impute
+from lielearn.subspace.output import emit
+from lielearn.subspace.published import Published, account, publish
+from lielearn.subspace.self_tuned import Plan
 from lielearn.tracking.alarm import watch
 from lielearn.tracking.algebra import TINY, blend, inner, project
 from lielearn.tracking.intake import Intake, admit, centre, is_flat

@@ -11,12 +11,14 @@ from lielearn.arrays import Array
 from lielearn.online import LearnerName
 from lielearn.rules.momentum import Energy, kinetic_energy
 from lielearn.rules.sequential import SequentialBody, at_rest, sequential_kinetic_energy
-from lielearn.subspace.published import FIT, OUTPUTS, Published, emit
+from lielearn.subspace.output import OUTPUTS, emit
+from lielearn.subspace.published import FIT, Published
 from lielearn.subspace.self_tuned import Pair, Plan, pair_at, track
 from lielearn.subspace.textbook import step_through, take_stock
 from lielearn.tracking.alarm import ALARM
-from lielearn.tracking.blocks import MOST_CHANNELS, BlockLearner, orthonormality_error
-from lielearn.tracking.bodies import HEAVY_SPAN, body_at, join, tempers
+from lielearn.tracking.blocks import MOST_CHANNELS, BlockLearner
+from lielearn.tracking.bodies import HEAVY_SPAN, body_at, join, tempers, winner
+from lielearn.tracking.grassmann import orthonormality_error
 from lielearn.tracking.intake import Intake, Policy, blank_intake, is_flat, prime, vet_intake
 from lielearn.tracking.settings import Learning, Step, flag, one_of, whole_number
 
@@ -260,12 +262,11 @@ class Tracker(BlockLearner[_Learned]):
     def _readings(self) -> tuple[Energy, dict[str, Any]]:
         _, intake, _, published, pair, textbook = self._learned
         total, outside = float(published.fit[0]["total"]), float(published.fit[0]["outside"])
-        inside, rule = max(total - outside, 0.0), self._learning.learner
+        inside = max(total - outside, 0.0)
+        rule: str = self._learning.learner
         loss = (inside if self._minor else outside) / 2
         if pair:
-            heavy = self._plan.both and pair.lead[0] > 0
-            body = (pair.heavy if heavy else pair.light).body
-            rule = "mec" if heavy or rule == "mec" else "nishimori"
+            body, rule = winner(rule, pair.lead[0], pair.light.body, pair.heavy.body)
             # Newton steps have no units, and so neither has the potential. B holds V twice.
             energy = Energy(2 * kinetic_energy(body.velocity), loss / (total or 1))
             memory = body.dials[0]["memory"] * self.block

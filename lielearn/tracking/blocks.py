@@ -230,11 +230,6 @@ class BlockLearner(ABC, Generic[State]):
     def _readings(self) -> tuple[Energy, dict[str, Any]]: ...
 
 
-def orthonormality_error(rows: Array) -> float:
-    """‖WWᴴ − I‖."""
-    return float(np.linalg.norm(rows @ rows.conj().T - np.eye(len(rows))))
-
-
 @kernel
 def _faults(samples: Array) -> tuple[int, int]:
     """How many entries are NaN, and how many are too large."""

@@ -140,6 +140,13 @@ def vote(lead: float, light: Body, heavy: Body, advantage: float) -> float:
     return lead
 
 
+def winner(learner: str, lead: float, light: Body, heavy: Body) -> tuple[Body, str]:
+    """The published body, and the name of its rule."""
+    if learner != "nishimori" and lead > 0:
+        return heavy, "mec"
+    return light, "mec" if learner == "mec" else "nishimori"
+
+
 @jitable
 def join(follower: Body, leader: Body, memory_ratio: float) -> None:
     """Put one body at rest where the other is."""

@@ -1,11 +1,18 @@
-"""Moves of a subspace, held as orthonormal rows (rank, channels)."""
+"""A subspace, held as orthonormal rows (rank, channels)."""
 
 import math
+
+import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable
 from lielearn.geometry.stacks import adjoint, product
 from lielearn.tracking.algebra import blend, compose, eigen
+
+
+def orthonormality_error(rows: Array) -> float:
+    """‖WWᴴ − I‖."""
+    return float(np.linalg.norm(rows @ rows.conj().T - np.eye(len(rows))))
 
 
 @jitable
