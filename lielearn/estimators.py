@@ -69,10 +69,17 @@ class _Face(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Ge
 
     def set_params(self, **params: Any) -> Self:
         """Those that a core can `configure` reach a running stream; others wait for `fit`."""
+        before = self.get_params(deep=False)
         super().set_params(**params)
         if "core_" in vars(self) and (self.step is not None) == self.core_.textbook:
-            live = self.core_.configurable & self.get_params(deep=False).keys()
-            self.core_.configure(**{name: getattr(self, name) for name in live})
+            live = self.core_.configurable & before.keys()
+            if (self.n_components or self.core_.n_channels) != self.core_.n_components:
+                live -= {"remove"}  # it numbers the components of the next fit
+            try:
+                self.core_.configure(**{name: getattr(self, name) for name in live})
+            except ValueError:
+                super().set_params(**before)
+                raise
         return self
 
     @property

@@ -75,6 +75,19 @@ def test_a_stream_goes_on_after_joblib_has_stored_it(kind, tmp_path):
     np.testing.assert_array_equal(joblib.load(tmp_path / "model").process(x), estimator.process(x))
 
 
+def test_a_refused_parameter_is_not_kept():
+    estimator = OnlineICA(memory=500).fit(mixture(6)[0])
+    with pytest.raises(ValueError, match="memory"):
+        estimator.set_params(memory=-1)
+    assert estimator.set_params(learner="mec").memory == 500
+
+
+def test_remove_may_name_a_component_that_only_the_next_fit_has():
+    x, _ = mixture(7)
+    sources = OnlineICA(2).fit(x).set_params(n_components=4, remove=[3]).fit_transform(x)
+    assert sources.any(axis=0).tolist() == [True, True, True, False]
+
+
 def test_set_params_reaches_a_running_stream():
     x, _ = mixture(3, 1024)
     estimator = OnlineICA().partial_fit(x).set_params(remove=[2])
