@@ -24,6 +24,7 @@ from scipy import sparse
 from scipy.sparse.linalg import eigsh, lobpcg
 
 from benchmarks.rows import Row, print_table
+from benchmarks.timing import best_seconds
 from lielearn import minimize
 from lielearn.arrays import Array
 from lielearn.geometry.manifolds import Stiefel
@@ -130,7 +131,7 @@ SMALL = [
 ]
 LARGE = [
     (eigenvectors, 200, 10),
-    (eigenvectors, 2000, 3),
+    (eigenvectors, 1000, 3),
     (eigenvectors, 2000, 10, 0.005),
     (procrustes, 100, 100),
     (procrustes, 1000, 5),
@@ -197,37 +198,52 @@ def scipy_solvers(case: Case) -> Iterator[tuple[str, Callable[[float], Array]]]:
     yield "lobpcg", block
 
 
-def seconds(work: Callable[[], object], budget: float) -> float:
-    """The best time of as many runs as fit the budget, and of at least one."""
-    times: list[float] = []
-    while not times or sum(times) < budget:
-        begin = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - begin)
-    return min(times)
-
-
 def race(case: Case, budget: float) -> Iterator[Row]:
     target, label = ACCURACY * case.slope(case.start), f"{case.name} (ms)"
     if case.slope(ours(case, target)) > 1.01 * target:
         raise RuntimeError(f"minimize missed the accuracy on {case.name}")
-    time_ours = 1e3 * seconds(lambda: ours(case, target), budget)
+    time_ours = 1e3 * best_seconds(lambda: ours(case, target), budget)
 
     times: dict[str, float] = {}
-    for name, solve in pymanopt_solvers(case, target):
+    solvers = dict(pymanopt_solvers(case, target))
+    for name, solve in solvers.items():
         # A solver that is behind the best so far cannot be the best, and is cut short.
         begin, limit = time.perf_counter(), 1.1 * min(times.values(), default=20) + 0.05
         with suppress(np.linalg.LinAlgError):
             point, taken = solve(limit), time.perf_counter() - begin
             if case.slope(point) <= 1.01 * target:
-                times[name] = taken if taken > budget else seconds(partial(solve, 60), budget)
+                times[name] = taken
+    for name in sorted(times, key=times.__getitem__)[:3]:  # one short run is too noisy to rank by
+        if times[name] < budget:
+            times[name] = best_seconds(partial(solvers[name], 60), budget)
     peer = min(times, key=times.__getitem__, default="pymanopt: no solver reached the accuracy")
     time_peer = 1e3 * times[peer] if times else None
     yield row(label, time_ours, peer, time_peer)
 
     for name, solve in scipy_solvers(case) if case.matrix is not None else ():
         loosest = next(tol for tol in 0.1 ** np.arange(3, 13) if case.slope(solve(tol)) <= target)
-        yield row(label, time_ours, name, 1e3 * seconds(partial(solve, loosest), budget))
+        yield row(label, time_ours, name, 1e3 * best_seconds(partial(solve, loosest), budget))
+
+
+def growth(label: str, usual: Case, large: Case, budget: float) -> Row:
+    """How the time grows, ours and that of the fastest peer at each size."""
+    before, after = (
+        min(race(case, budget), key=lambda entry: entry.theirs or math.inf)
+        for case in (usual, large)
+    )
+    theirs = after.theirs / before.theirs if after.theirs and before.theirs else None
+    return row(label, after.ours / before.ours, after.peer, theirs)
+
+
+def tenfold(quick: bool, budget: float) -> Iterator[Row]:
+    n, p = (500, 20) if quick else (2000, 200)
+    seeded = partial(np.random.default_rng, 0)
+    label = f"ICA, 10 × 10: cost at {10 * n} samples, over cost at {n}"
+    yield growth(label, ica(seeded(), 10, 10, n), ica(seeded(), 10, 10, 10 * n), budget)
+    # As many entries in each row, so that a product costs ten times as much.
+    usual, large = (eigenvectors(seeded(), rows, 3, 10 / rows) for rows in (p, 10 * p))
+    label = f"3 sparse eigenvectors: cost at {10 * p} rows, over cost at {p}"
+    yield growth(label, usual, large, budget)
 
 
 def mec_growth(sizes: list[int], budget: float) -> Iterator[Row]:
@@ -238,20 +254,21 @@ def mec_growth(sizes: list[int], budget: float) -> Iterator[Row]:
         point = manifold.random_point(0)
         velocity, gradient = (manifold.random_tangent(point, seed) for seed in (1, 2))
         step = partial(reduced_step, RigidBody(1.0), point, velocity, gradient, 0.1)
-        times.append(1e6 * seconds(step, budget))
+        times.append(1e6 * best_seconds(step, budget))
         yield row(f"reduced MEC step, {p} × 4 (µs)", times[-1])
     power = np.polyfit(np.log(sizes[-3:]), np.log(times[-3:]), 1)[0]
     yield row("reduced MEC step, power of p over the last three sizes", float(power))
 
 
 def run(quick: bool) -> list[Row]:
-    budget = 0.03 if quick else 0.25
+    budget = 0.03 if quick else 0.2
     rows = [entry for case in cases(quick) for entry in race(case, budget)]
     rivals = [entry for entry in rows if entry.theirs and "pymanopt" in str(entry.peer)]
     means = [
         statistics.geometric_mean(x) for x in np.transpose([(r.ours, r.theirs) for r in rivals])
     ]
     rows.append(row("geometric mean (ms)", means[0], "pymanopt's best", means[1]))
+    rows += tenfold(quick, budget)
     return rows + list(mec_growth([50, 100, 200] if quick else [250, 1000, 4000, 16000], budget))
 
 
