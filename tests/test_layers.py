@@ -24,7 +24,7 @@ LIBRARY = """__init__
     ica rooms subspace
     optimize tracking
     rules
-    geometry
+    geometry lanes
     compilation online sensors
     arrays"""
 LAYERS = [

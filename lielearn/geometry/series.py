@@ -15,7 +15,8 @@ def series(generator: Array, point: Array, order: int) -> Array:
     result = point.copy()
     for k in range(order, 0, -1):
         result = product(generator, result)
-        result /= k
+        if k > 1:
+            result *= 1 / k
         result += point
     return result
 

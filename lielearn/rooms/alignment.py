@@ -7,7 +7,7 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
-from lielearn.rooms.fourier import spectrum
+from lielearn.lanes import as_lanes, fill, root, total, vectors
 
 ONE = np.float32(1)
 TINY = np.float32(1e-20)
@@ -35,16 +35,33 @@ def delay_scores(phases: Array, maturity: float) -> Array:
     for little when the paths are not delays at all.
     """
     correlation = np.fft.irfft(phases)
-    reach = round(LONGEST_DELAY * correlation.shape[-1])
-    correlation[..., reach + 1 : -reach] = 0
-    peak = correlation.argmax(-1)[..., None] + [-1, 0, 1]
-    direct = np.take_along_axis(correlation, peak % correlation.shape[-1], -1)
-    purity = float(
-        np.max(np.square(direct).sum((1, 2)) / (np.square(correlation).sum((1, 2)) + TINY))
-    )
+    purity = _keep_delays(correlation)
     trust = min(1, purity / PURE) ** (4 * min(1, 3 * maturity))
-    expected = spectrum(np.square(np.maximum(correlation, 0)))
-    return _compare(phases, expected, trust / maturity**2)
+    return _compare(phases, np.fft.rfft(correlation, norm="ortho"), trust / maturity**2)
+
+
+@kernel
+def _keep_delays(correlation: Array) -> float:
+    """Sharpen (K, P, lags) in place, and clear the lags that no array has.
+
+    Returns the share of the purest source's correlation that lies in its peaks.
+    """
+    size, purity = correlation.shape[2], 0.0
+    reach = round(LONGEST_DELAY * size)
+    for k in range(len(correlation)):
+        direct = whole = TINY
+        for p in range(correlation.shape[1]):
+            lags, peak = correlation[k, p], 0
+            for lag in range(size - 2 * reach - 1):
+                lags[np.uint64(lag + reach + 1)] = 0
+            for lag in range(-reach, reach + 1):
+                whole += lags[lag] ** 2
+                peak = lag if lags[lag] > lags[peak] else peak
+            direct += lags[peak - 1] ** 2 + lags[peak] ** 2 + lags[peak + 1] ** 2
+            for lag in range(-reach, reach + 1):
+                lags[lag] = max(lags[lag], 0) ** 2
+        purity = max(purity, float(direct / whole))
+    return purity
 
 
 @kernel
@@ -78,140 +95,148 @@ def _compare(phases: Array, expected: Array, weight: float) -> Array:
     sources, pairs, bins = phases.shape
     for k in range(sources):
         for p in range(pairs):
-            total = TINY
+            energy = TINY
             for f in range(bins):
-                total += expected[k, p, f].real ** 2 + expected[k, p, f].imag ** 2
-            expected[k, p] *= np.float32(np.sqrt(bins / total))
+                energy += expected[k, p, f].real ** 2 + expected[k, p, f].imag ** 2
+            for f in range(bins):
+                expected[k, p, f] *= np.sqrt(np.float32(bins) / energy)
     scores, gram = _inner(phases, expected), _inner(expected, expected)
-    alike = np.zeros(bins, np.float32)
+    scale = np.zeros(bins, np.float32)
     for k in range(sources):
         for j in range(k):
             for f in range(bins):
-                alike[f] += gram[k, j, f] / np.sqrt(gram[k, k, f] * gram[j, j, f] + TINY)
+                scale[f] += gram[k, j, f] / np.sqrt(gram[k, k, f] * gram[j, j, f] + TINY)
+    # Where the sources lie close together, as in low bins, a small difference says much.
+    mean = np.float32(2 / (sources * sources - sources))
     for f in range(bins):
-        # Where the sources lie close together, as in low bins, a small difference says much.
-        scale = 1 / (1.03 - 2 * alike[f] / (sources * sources - sources)) / pairs
-        if f < PIVOT:
-            widest = 0.0
-            for k in range(sources):
-                for j in range(k):
-                    widest = max(widest, abs(_swap_gain(scores[:, :, f], k, j)))
-            scale /= max(1.0, scale * widest)
-        scale *= weight * DELAY[int(f >= PIVOT)]
+        scale[f] = np.float32(weight * DELAY[1] / pairs) / (np.float32(1.03) - mean * scale[f])
+    for f in range(PIVOT):
+        widest = 0.0
         for k in range(sources):
-            for j in range(sources):
-                scores[k, j, f] *= scale
+            for j in range(k):
+                gain = scores[k, j, f] + scores[j, k, f] - scores[k, k, f] - scores[j, j, f]
+                widest = max(widest, abs(gain))
+        scale[f] *= DELAY[0] / max(DELAY[1], scale[f] * widest / (weight + TINY))
+    for k in range(sources):
+        for j in range(sources):
+            for f in range(bins):
+                scores[k, j, f] *= scale[f]
     return scores
 
 
 @kernel
-def align(powers: Array, strength: Array, emphasis: Array, delays: Array) -> tuple[Array, Array]:
-    """Reorder `powers` (F, K, T) in place; return where each row came from, (K, F), and the
-    covariance of the sources' loudness, (K, K), whose trace is 1.
+def align(powers: Array, strength: Array, emphasis: Array, delays: Array) -> Array:
+    """Reorder `powers` (F, K, T) and `strength` (K, F) in place; return where each row came from.
 
     A bin is compared only with bins already settled, so a wrong band cannot confirm itself.
     `emphasis` (T,) restores each frame's loudness, and is 0 for slots that hold nothing.
     """
-    bins, sources, lanes = len(powers), powers.shape[1], len(emphasis)
-    loudness = _loudness(powers, strength, emphasis)
-    envelope = _total(loudness, VOICE[0], min(VOICE[1], bins))
-    neighbours, guide = envelope.copy(), np.empty(lanes, np.float32)
+    bins, sources, count = len(powers), powers.shape[1], len(emphasis)
+    held, loudness = as_lanes(powers), _loudness(powers, strength, emphasis)
+    envelope, neighbours, guide = vectors(sources, count), vectors(sources, count), vectors(1, count)
+    _add_up(loudness, VOICE[0], min(VOICE[1], bins), ONE, envelope)
+    _add_up(loudness, VOICE[0], min(VOICE[1], bins), ONE, neighbours)
     order, scores = np.empty((sources, bins), np.int64), np.empty((sources, sources), np.float32)
-    envelope_norms = [_norm(envelope[j]) for j in range(sources)]
+    lanes, envelope_norms = guide.shape[1], np.empty(sources, np.float32)
+    for j in range(sources):
+        envelope_norms[j] = _norm(envelope, j)
     for turn in range(bins):
         f = PIVOT + turn if PIVOT + turn < bins else bins - 1 - turn
         side = int(f >= PIVOT)
         if f == PIVOT - 1:
-            neighbours = _total(loudness, PIVOT, PIVOT + 8) / np.float32(8)
+            _add_up(loudness, PIVOT, PIVOT + 8, np.float32(1 / 8), neighbours)
         for j in range(sources):
-            guide[:] = 0
+            a = np.float32(0)
             if LOWEST_PITCH <= f < PIVOT:
-                for harmonic in (2 * f - 1, 2 * f, 2 * f + 1, 3 * f - 1, 3 * f, 3 * f + 1, 4 * f):
-                    for t in range(lanes if harmonic < bins else 0):
-                        guide[t] += loudness[harmonic, j, t]
-            a = np.float32(0 if side else HARMONICS / _norm(guide))
-            b = np.float32(ENVELOPE[side] / envelope_norms[j])
-            c = np.float32(NEIGHBOURS[side] / _norm(neighbours[j]))
-            for k in range(sources):
-                score = delays[k, j, f]
                 for t in range(lanes):
-                    cue = a * guide[t] + b * envelope[j, t] + c * neighbours[j, t]
-                    score += loudness[f, k, t] * cue
-                scores[k, j] = score
+                    harmonics = fill(0)
+                    for h in (2 * f - 1, 2 * f, 2 * f + 1, 3 * f - 1, 3 * f, 3 * f + 1, 4 * f):
+                        harmonics += loudness[h * sources + j, t]
+                    guide[0, t] = harmonics
+                a = np.float32(HARMONICS) / _norm(guide, 0)
+            b = np.float32(ENVELOPE[side]) / envelope_norms[j]
+            c = np.float32(NEIGHBOURS[side]) / _norm(neighbours, j)
+            for k in range(sources):
+                score = fill(0)
+                for t in range(lanes):
+                    cue = a * guide[0, t] + b * envelope[j, t] + c * neighbours[j, t]
+                    score += loudness[f * sources + k, t] * cue
+                scores[k, j] = delays[k, j, f] + total(score)
             order[j, f] = j
         # Swap pairs while that helps: K² work a swap, where trying every order would cost K!.
         while True:
-            best, first, second = MARGIN, 0, 0
+            best, one, two = MARGIN, 0, 0
             for k in range(sources):
                 for j in range(k):
-                    if _swap_gain(scores, k, j) > best:
-                        best, first, second = _swap_gain(scores, k, j), k, j
-            if first == second:
+                    gain = scores[k, j] + scores[j, k] - scores[k, k] - scores[j, j]
+                    if gain > best:
+                        best, one, two = gain, k, j
+            if one == two:
                 break
-            order[first, f], order[second, f] = order[second, f], order[first, f]
-            for rows in (scores, loudness[f], powers[f]):
-                for i in range(rows.shape[1]):
-                    rows[first, i], rows[second, i] = rows[second, i], rows[first, i]
+            order[one, f], order[two, f] = order[two, f], order[one, f]
+            strength[one, f], strength[two, f] = strength[two, f], strength[one, f]
+            for j in range(sources):
+                scores[one, j], scores[two, j] = scores[two, j], scores[one, j]
+            _swap(loudness, f * sources + one, f * sources + two)
+            _swap(held[f], one, two)
         rate = np.float32(NEIGHBOURS_RATE[side])
         for k in range(sources):
             for t in range(lanes):
-                neighbours[k, t] += rate * (loudness[f, k, t] - neighbours[k, t])
-    covariance = np.zeros((sources, sources))
-    voiced = range(VOICE[0], VOICE[1] // 2, 3)
-    for f in voiced:
-        for k in range(sources):
-            for j in range(sources):
-                covariance[k, j] += _dot(loudness[f, k], loudness[f, j]) / len(voiced)
-    return order, covariance
+                neighbours[k, t] += rate * (loudness[f * sources + k, t] - neighbours[k, t])
+    return order
 
 
 @jitable
 def _loudness(powers: Array, strength: Array, emphasis: Array) -> Array:
-    """The fourth root of power, centred, and of unit norm in each bin: (F, K, T)."""
-    bins, sources, lanes = len(powers), powers.shape[1], len(emphasis)
-    loudness, held = np.empty((bins, sources, lanes), np.float32), np.sign(emphasis)
-    share = ONE / held.sum()
+    """The fourth root of power, centred, and of unit norm in each bin: (F · K, T) as vectors."""
+    (sources, bins), power, weight = strength.shape, as_lanes(powers), as_lanes(emphasis)
+    loudness, held = vectors(bins * sources, len(emphasis)), vectors(1, len(emphasis))
+    count = fill(0)
+    for t in range(len(weight)):
+        held[0, t] = min(weight[t] * 1e6, 1)
+        count += held[0, t]
+    share = ONE / total(count)
     for f in range(bins):
-        total = TINY
+        squares = fill(TINY)
         for k in range(sources):
-            mean, scale = np.float32(0), strength[k, f]
-            for t in range(lanes):
-                value = np.sqrt(np.sqrt(powers[f, k, t] * scale)) * emphasis[t]
-                loudness[f, k, t] = value
-                mean += value
-            mean *= share
-            for t in range(lanes):
-                value = loudness[f, k, t] - mean * held[t]
-                loudness[f, k, t] = value
-                total += value * value
-        scale = ONE / np.sqrt(total)
-        for k in range(sources):
-            for t in range(lanes):
-                loudness[f, k, t] *= scale
+            row, mean = f * sources + k, fill(0)
+            for t in range(len(weight)):
+                loudness[row, t] = root(root(power[f, k, t] * strength[k, f])) * weight[t]
+                mean += loudness[row, t]
+            centre = total(mean) * share
+            for t in range(len(weight)):
+                loudness[row, t] -= centre * held[0, t]
+                squares += loudness[row, t] * loudness[row, t]
+        scale = ONE / np.sqrt(total(squares))
+        for row in range(f * sources, (f + 1) * sources):
+            for t in range(len(weight)):
+                loudness[row, t] *= scale
     return loudness
 
 
 @jitable
-def _total(loudness: Array, first: int, last: int) -> Array:
-    total: Array = np.zeros(loudness.shape[1:], np.float32)
-    for f in range(first, last):
-        for k in range(len(total)):
-            for t in range(total.shape[1]):
-                total[k, t] += loudness[f, k, t]
-    return total
+def _add_up(loudness: Array, first: int, last: int, scale: np.float32, sums: Array) -> None:
+    sources, lanes = sums.shape
+    for k in range(sources):
+        for t in range(lanes):
+            value = fill(0)
+            for f in range(first, last):
+                value += loudness[f * sources + k, t]
+            sums[k, t] = scale * value
 
 
 @jitable
-def _dot(left: Array, right: Array) -> float:
-    total = TINY
-    for t in range(len(left)):
-        total += left[t] * right[t]
-    return float(total)
+def _norm(rows: Array, row: int) -> np.float32:
+    squares = fill(TINY)
+    for t in range(rows.shape[1]):
+        squares += rows[row, t] * rows[row, t]
+    return np.float32(np.sqrt(total(squares)))
 
 
 @jitable
-def _norm(values: Array) -> float:
-    return float(np.sqrt(_dot(values, values)))
+def _swap(rows: Array, one: int, two: int) -> None:
+    for t in range(rows.shape[1]):
+        rows[one, t], rows[two, t] = rows[two, t], rows[one, t]
 
 
 @jitable
@@ -228,17 +253,12 @@ def _inner(left: Array, right: Array) -> Array:
     return inner
 
 
-@jitable
-def _swap_gain(scores: Array, k: int, j: int) -> float:
-    return float(scores[k, j] + scores[j, k] - scores[k, k] - scores[j, j])
-
-
 @kernel
-def reorder(gains: Array, order: Array) -> None:
-    """Put the sources of `gains` (K, D, F) in the `order` (K, F) that `align` found."""
-    sources, size, bins = gains.shape
+def reorder(gains: Array, order: Array, first: int) -> None:
+    """Put the sources of `gains` (K + 1, D, F) in the `order` (K, all bins) from bin `first` on."""
+    _, size, bins = gains.shape
     old = gains.copy()
-    for k in range(sources):
+    for k in range(len(order)):
         for f in range(bins):
-            for m in range(size if order[k, f] != k else 0):
-                gains[k, m, f] = old[order[k, f], m, f]
+            for m in range(size if order[k, first + f] != k else 0):
+                gains[k, m, f] = old[order[k, first + f], m, f]

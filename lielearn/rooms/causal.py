@@ -81,8 +81,8 @@ class Imitator:
 
     def _publish(self, scene: Scene) -> None:
         self._routing = _routing(scene)
-        if (seat := scene.lone_seat) is None:
-            self.taps = np.einsum("os,msl->oml", scene.routing(), self._draft, order="C")
+        if (seat := scene.seating.routing.lone) is None:
+            self.taps = np.einsum("os,msl->oml", np.eye(scene.outputs,dtype="f4")[:,scene.seating.routing.outputs], self._draft, order="C")
         else:
             self.taps = np.zeros(self._draft.swapaxes(0, 1).shape, np.float32)
             self.taps[seat, scene.reference, self._lookahead] = 1
@@ -124,7 +124,7 @@ class Imitator:
         error *= flatten
 
         roster = scene.roster
-        waiting = roster.silent_for[roster.present].max(initial=0) > 64
+        waiting = any(t.silent_for > 64 for t in roster.talkers)
         keep = 1 - 1 / min(2 + 0.25 * self._blocks, MEMORY_WHILE_WAITING if waiting else MEMORY)
         column = x.conj().swapaxes(0, 1)
         self._covariance *= keep
@@ -163,7 +163,7 @@ class Imitator:
 
 
 def _routing(scene: Scene) -> tuple[int | None, bytes]:
-    return scene.lone_seat, scene.routing().tobytes()
+    return scene.seating.routing.lone, scene.seating.routing.outputs
 
 
 def _inner(left: Array, right: Array) -> Array:

@@ -40,13 +40,18 @@ def advance(signals: Array, hop: int) -> None:
             earlier, later = row[start : start + hop], row[start + hop :]
             for n in range(hop):
                 earlier[n] = later[n]
-        row[-hop:] = 0
+        last = row[len(row) - hop :]
+        for n in range(hop):
+            last[n] = 0
 
 
 @kernel
 def first_unsound(samples: Array, columns: Array) -> int:
     """The first row of (n, channels) with NaN, infinity or a huge value in `columns`, or -1."""
-    for n in range(len(samples)):
+    values, sound = samples.ravel(), 0
+    for i in range(len(values)):
+        sound += abs(values[i]) <= np.float32(LOUDEST)
+    for n in range(len(samples) if sound < len(values) else 0):
         for column in columns:
             if not abs(samples[n, column]) <= LOUDEST:
                 return n

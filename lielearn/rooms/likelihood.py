@@ -16,11 +16,12 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
+from lielearn.lanes import as_lanes, fill, rough_log, total, vectors
 
 ZERO, ONE = np.float32(0), np.float32(1)
 TINY = np.float32(1e-30)
 HARMONIC_SHARE = np.float32(0.3)  # of the detail; neighbours alone can split a steady pitch
-MISFIT_EVERY = 32  # bins: logarithms are dear, and the misfit is only reported
+MISFIT_EVERY = 32  # bins: the misfit is only reported
 
 
 class Parameters(NamedTuple):
@@ -60,56 +61,49 @@ def revisit(
     `detail` is the share of a level that comes from single bins and not from `band_levels`
     (K, B, T). The sources' `powers` (F, K, T) are improved, and added up in `band_sums`.
     """
-    size, sources, lanes = len(model.demixer), len(band_levels), len(weights)
-    real, imag, power = aligned(size, lanes), aligned(size, lanes), aligned(size, lanes)
-    precision, surprise, scratch = aligned(size, lanes), aligned(size, lanes), aligned(1, lanes)[0]
-    level, explained = aligned(sources + 1, lanes), aligned(sources, lanes)
-    level[sources] = faintness
-    gains = np.empty((sources + 1, size), np.float32)
-    for f in range(bins[0], bins[1]):
-        _demix_frames(model, f, frames[f], faintness, real, imag, power)
-        band = int(model.position[f])
-        upper = model.position[f] - np.float32(band)
+    size, sources, count = len(model.demixer), len(band_levels), len(weights)
+    x, weight, faint = as_lanes(frames), as_lanes(weights), as_lanes(faintness)
+    bands, held, band_sum = as_lanes(band_levels), as_lanes(powers), as_lanes(band_sums)
+    real, imag, power = vectors(size, count), vectors(size, count), vectors(size, count)
+    precision, surprise, scratch = vectors(size, count), vectors(size, count), vectors(1, count)[0]
+    level, explained = vectors(sources + 1, count), vectors(sources, count)
+    gains, lanes = np.empty((sources + 1, size), np.float32), len(weight)
+    for t in range(lanes):
+        level[sources, t] = faint[t]
+    for f in range(max(bins[0], 0), bins[1]):
+        _demix_frames(model, f, x, faint, real, imag, power)
+        band = np.uint64(model.position[f])
+        above, upper = band + np.uint64(1), model.position[f] - np.float32(band)
         for k in range(sources + 1):
             for m in range(size):
                 gains[k, m] = model.gains[k, m, f]
         for k in range(sources):
             for t in range(lanes):
-                level[k, t] = (ONE - upper) * band_levels[k, band, t]
-                level[k, t] += upper * band_levels[k, band + 1, t]
+                level[k, t] = (ONE - upper) * bands[k, band, t] + upper * bands[k, above, t]
         if detail:
-            _add_detail(powers, f, np.float32(detail), level)
+            _add_detail(held, f, np.float32(detail), level)
         explain(power, gains, level, precision, surprise, explained, scratch)
 
         for k in range(sources):
-            mean = TINY
+            mean = fill(TINY)
             for t in range(lanes):
-                mean += explained[k, t] * weights[t]
-            for t in range(lanes):  # scale belongs to the gains, so that bins are comparable
-                powers[f, k, t] = explained[k, t] * (ONE / mean)
+                mean += explained[k, t] * weight[t]
+            scale = ONE / total(mean)  # scale belongs to the gains, so that bins are comparable
             for t in range(lanes):
-                band_sums[k, band, t] += (ONE - upper) * powers[f, k, t]
-            for t in range(lanes):
-                band_sums[k, band + 1, t] += upper * powers[f, k, t]
+                held[f, k, t] = value = explained[k, t] * scale
+                band_sum[k, band, t] += (ONE - upper) * value
+                band_sum[k, above, t] += upper * value
         for k in range(sources + 1):
             for m in range(size):
-                more = less = TINY
+                more = less = fill(TINY)
                 for t in range(lanes):
-                    share = level[k, t] * weights[t]
+                    share = level[k, t] * weight[t]
                     more += share * surprise[m, t]
                     less += share * precision[m, t]
-                sums.growth[k, m, f] = more / less
+                sums.growth[k, m, f] = total(more) / total(less)
         if f % MISFIT_EVERY == 0:
-            sums.misfit[f // MISFIT_EVERY] = _misfit(power, precision, weights)
-        _sum_pairs(real, imag, power, precision, weights, faintness, f, sums)
-
-
-@jitable
-def aligned(rows: int, lanes: int) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    room = np.zeros(rows * lanes + 16, np.float32)
-    start = int(-np.int64(room.ctypes.data) % 64 // 4)
-    return room[start : start + rows * lanes].reshape(rows, lanes)
+            sums.misfit[f // MISFIT_EVERY] = _misfit(power, precision, weight)
+        _sum_pairs(real, imag, power, precision, weight, faint, f, sums)
 
 
 @jitable
@@ -131,28 +125,27 @@ def explain(
     """From `power` (D, n) and `level` (K, n), fill `precision` = 1/v and `surprise` = |y|²/v².
 
     `explained` (K, n) gets the levels after one multiplicative step; `expected` (n,) is scratch.
+    The elements may be numbers or `Lanes`.
     """
-    sources, lanes = level.shape
-    for m in range(len(power)):
+    (sources, lanes), size, zero = level.shape, len(power), level[0, 0] * ZERO
+    for m in range(size):
         for k in range(3, sources):
             for i in range(lanes):
-                rest = precision[m, i] if k > 3 else ZERO
+                rest = precision[m, i] if k > 3 else zero
                 precision[m, i] = rest + _gain(gains, k, m, i) * level[k, i]
         for i in range(lanes):  # there are always two sources and the background
-            variance = precision[m, i] if sources > 3 else ZERO
+            variance = precision[m, i] if sources > 3 else zero
             for k in range(3):
                 variance += _gain(gains, k, m, i) * level[k, i]
             inverse = ONE / variance
             precision[m, i] = inverse
             surprise[m, i] = power[m, i] * inverse * inverse
     for k in range(len(explained)):
-        for i in range(lanes):
-            explained[k, i] = expected[i] = 0
-        for m in range(len(power)):
+        for m in range(size):
             for i in range(lanes):
                 gain = _gain(gains, k, m, i)
-                explained[k, i] += gain * surprise[m, i]
-                expected[i] += gain * precision[m, i]
+                explained[k, i] = (explained[k, i] if m else zero) + gain * surprise[m, i]
+                expected[i] = (expected[i] if m else zero) + gain * precision[m, i]
         for i in range(lanes):
             explained[k, i] *= level[k, i] / expected[i]
 
@@ -162,18 +155,18 @@ def _demix_frames(
     model: Parameters, f: int, x: Array, faintness: Array, real: Array, imag: Array, power: Array
 ) -> None:
     size, lanes = real.shape
-    for m in range(size):
-        for n in range(0, size, 2):  # two inputs a pass halve the traffic; an odd one pairs with 0
-            o = min(n + 1, size - 1)
-            first, second = model.demixer[m, n, f], model.demixer[m, o, f] * np.float32(o - n)
-            a, b, c, d = first.real, first.imag, second.real, second.imag
-            for t in range(lanes):
-                p, q, r, s = x[0, n, t], x[1, n, t], x[0, o, t], x[1, o, t]
-                real[m, t] = (real[m, t] if n else ZERO) + a * p - b * q + c * r - d * s
-                imag[m, t] = (imag[m, t] if n else ZERO) + a * q + b * p + c * s + d * r
-        loading = model.loading[m, f]
+    for m in range(0, size, 2):  # two rows a pass halve the loads; an odd one is done twice
+        o = min(m + 1, size - 1)
         for t in range(lanes):
-            power[m, t] = real[m, t] ** 2 + imag[m, t] ** 2 + loading * faintness[t]
+            re_m = im_m = re_o = im_o = fill(0)
+            for n in range(size):
+                a, b = x[f, 0, n, t], x[f, 1, n, t]
+                p, q = model.demixer[m, n, f], model.demixer[o, n, f]
+                re_m, im_m = re_m + p.real * a - p.imag * b, im_m + p.real * b + p.imag * a
+                re_o, im_o = re_o + q.real * a - q.imag * b, im_o + q.real * b + q.imag * a
+            real[m, t], imag[m, t], real[o, t], imag[o, t] = re_m, im_m, re_o, im_o
+            power[m, t] = re_m * re_m + im_m * im_m + model.loading[m, f] * faintness[t]
+            power[o, t] = re_o * re_o + im_o * im_o + model.loading[o, f] * faintness[t]
 
 
 @jitable
@@ -194,14 +187,11 @@ def _add_detail(powers: Array, f: int, detail: np.float32, level: Array) -> None
 
 @jitable
 def _misfit(power: Array, precision: Array, weights: Array) -> float:
-    total = 0.0
-    for t in range(len(weights)):
-        product, ratios = 1.0, 0.0
-        for m in range(len(power)):
-            product *= precision[m, t]
-            ratios += power[m, t] * precision[m, t]
-        total += weights[t] * (ratios - np.log(product))
-    return total
+    misfit = fill(0)
+    for m in range(len(power)):
+        for t in range(len(weights)):
+            misfit += weights[t] * (power[m, t] * precision[m, t] - rough_log(precision[m, t]))
+    return float(total(misfit))
 
 
 @jitable
@@ -217,14 +207,14 @@ def _sum_pairs(
 ) -> None:
     size, lanes = real.shape
     for m in range(size):
-        faint = own = np.float32(0)
+        faint = own = fill(0)
         for t in range(lanes):
             precision[m, t] *= weights[t]
             faint += precision[m, t] * faintness[t]
             own += precision[m, t] * power[m, t]
-        sums.precision[m, f], sums.curvature[m, m, f] = faint, own
+        sums.precision[m, f], sums.curvature[m, m, f] = total(faint), total(own)
         for n in range(m):
-            re_m = im_m = re_n = im_n = over_m = over_n = np.float32(0)
+            re_m = im_m = re_n = im_n = over_m = over_n = fill(0)
             for t in range(lanes):
                 re = real[m, t] * real[n, t] + imag[m, t] * imag[n, t]
                 im = imag[m, t] * real[n, t] - real[m, t] * imag[n, t]
@@ -234,5 +224,6 @@ def _sum_pairs(
                 im_n -= im * precision[n, t]
                 over_m += power[n, t] * precision[m, t]
                 over_n += power[m, t] * precision[n, t]
-            sums.gradient[m, n, f], sums.curvature[m, n, f] = complex(re_m, im_m), over_m
-            sums.gradient[n, m, f], sums.curvature[n, m, f] = complex(re_n, im_n), over_n
+            sums.gradient[m, n, f] = complex(total(re_m), total(im_m))
+            sums.gradient[n, m, f] = complex(total(re_n), total(im_n))
+            sums.curvature[m, n, f], sums.curvature[n, m, f] = total(over_m), total(over_n)

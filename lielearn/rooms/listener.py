@@ -6,19 +6,17 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import kernel
-from lielearn.rooms.fourier import spectrum
 from lielearn.rooms.health import Health
 from lielearn.rooms.intake import Intake, advance
-from lielearn.rooms.model import DEPTH, Frame
+from lielearn.rooms.model import DEPTH, LOW_BINS, Frame
 from lielearn.rooms.onsets import OnsetDetector
-from lielearn.rooms.routing import widen
+from lielearn.rooms.routing import Routing
 from lielearn.rooms.scene import Scene
 from lielearn.rooms.talkers import LEAST_WEIGHT
 
 FRAME_HOPS = 4
 SPEECH_HOLD = 16  # hops that a talker counts as speaking after an onset
 LEAKAGE = 0.3  # of another output's onsets, below which an output's are not its own
-SILENCE = 1e-36  # a frame's energy, below which single precision has nothing to say
 
 
 class Listener:
@@ -28,15 +26,17 @@ class Listener:
         self, columns: Array, scene: Scene, hop: int, bins: int, hops: int, routed: bool
     ) -> None:
         """Keep `hops` hops of input and of output: the talkers if `routed`, else the sources."""
-        self._routed = routed
-        self.hop, self._bins = hop, bins
-        self.intake, self.health = Intake(columns, hop, hops), Health(columns)
+        self.hop = hop
+        sources = list(range(scene.outputs))
+        self._routing = None if routed else Routing(sources, [[0.0] * len(sources)] * len(sources))
+        self.intake, self.health = Intake(columns, hop, hops), Health(columns, ~scene.sound)
         self.output = np.zeros((scene.outputs, hops * hop), np.float32)
         self.quiet_for = [SPEECH_HOLD] * scene.outputs  # hops since each output's last onset
         self.unsettled = 0  # hops to go before frames are whole enough to learn from
-        self._window = np.hanning(FRAME_HOPS * hop + 1)[:-1].astype(np.float32)
-        self._synthesis = self._window / np.float32(1.5)  # squared Hann windows add up to 1.5
-        self._history = np.zeros((DEPTH, len(columns), bins), np.complex64)
+        window = np.hanning(FRAME_HOPS * hop + 1)[:-1].astype(np.float32)
+        self._window = window * len(window)  # see `fourier.spectrum`
+        self._synthesis = window / np.float32(1.5)  # squared Hann windows add up to 1.5
+        self._history = np.zeros((DEPTH - 1, len(columns), LOW_BINS), np.complex64)
         self._detector = OnsetDetector(bins)
         self._frame: Frame | None = None
         self._flat_for = FRAME_HOPS
@@ -48,59 +48,56 @@ class Listener:
 
     def end_hop(self, scene: Scene, retention: float | None) -> bool:
         """Separate the newest frame; learn from it unless `retention` is None, and say so."""
-        hop, frame = self.hop, FRAME_HOPS * self.hop
-        advance(self.output, hop)
+        advance(self.output, self.hop)
         self.quiet_for = [hops + 1 for hops in self.quiet_for]
-        for age in range(DEPTH - 1, 0, -1):
-            self._history[age] = self._history[age - 1]
         self._flat_for = 0 if self.health.watch(self.intake.raw) else self._flat_for + 1
         if self._flat_for or self.unsettled:
             retention, self.unsettled = None, max(self.unsettled - 1, 0)
         if self._flat_for > FRAME_HOPS:
-            self._history[0] = 0
+            self._history[:] = 0
             return False
 
-        spectra = spectrum(self.intake.recent[:, -frame:] * self._window)
-        self._history[0] = spectra[:, : self._bins]
+        samples = self.intake.recent[:, -FRAME_HOPS * self.hop :]
+        spectra = np.fft.rfft(samples * self._window, norm="forward")
         self.health.compare(spectra)
-        if (
-            retention is not None
-            and (sound := self.health.sound()).tolist() != scene.sound.tolist()
-        ):
-            scene.restart(sound)
+        if retention is not None and self.health.sound != scene.sound.tolist():
+            scene.restart(np.array(self.health.sound))
             self._frame = None
-        history = self._history
-        if len(scene.microphones) < len(spectra):
-            history = np.ascontiguousarray(history[:, scene.microphones])
-        energy = _energy(history[0])
-        if energy < SILENCE:
+        separated = scene.model.separate(spectra, self._history, scene.microphones, self._frame)
+        self._history[1:] = self._history[:-1]
+        self._history[0] = spectra[:, :LOW_BINS]
+        if not separated:
             return False
-        scale = np.float32(energy**0.5)
 
-        images, self._frame = scene.model.separate(
-            history.reshape(-1, self._bins), energy, self._frame
-        )
-        if not math.isfinite(_energy(images)):
+        images, frame = separated
+        self._frame = frame
+        if not math.isfinite(np.vdot(images, images).real):
             if retention is not None:
                 scene.restart(scene.sound)
             images[:], self._frame, retention = 0, None, None
-        onsets = self._detector.hear(self._history[0], scene.sound, energy, images, scene.pairs)
-        if retention is not None and self._frame:
+        onsets = self._detector.hear(spectra, scene.sound, frame.energy, images, scene.pairs)
+        if retention is not None:
             idle = min(self.quiet_for) >= SPEECH_HOLD and sum(onsets.totals) < LEAST_WEIGHT
-            scene.learn(self._frame, onsets, idle, retention)
-        whole = spectra[scene.reference] * (1 / scale)
-        routed = scene.route(images, whole) if self._routed else widen(images, whole)
-        weights = (scene.routing() @ onsets.totals).tolist()
-        for output, weight in enumerate(weights):
-            self.quiet_for[output] *= weight < max(LEAST_WEIGHT, LEAKAGE * max(weights))
-        self.output[:, -frame:] += np.fft.irfft(routed) * (self._synthesis * scale)
+            scene.learn(frame, onsets, idle, retention)
+        self._note_speech(onsets.totals, scene.seating.routing)
+        scale, routing = frame.energy**0.5, self._routing or scene.seating.routing
+        routed = routing.apply(images, spectra[scene.reference], 1 / scale)
+        _overlap(np.fft.irfft(routed), self._synthesis, scale, self.output)
         return retention is not None
+
+    def _note_speech(self, totals: list[float], routing: Routing) -> None:
+        if sum(totals) >= LEAST_WEIGHT:
+            weights = [0.0] * len(totals)
+            for output, total in zip(routing.outputs, totals, strict=True):
+                weights[output] += total
+            for output, weight in enumerate(weights):
+                self.quiet_for[output] *= weight < max(LEAST_WEIGHT, LEAKAGE * max(weights))
 
 
 @kernel
-def _energy(spectra: Array) -> float:
-    total = 0.0
-    for m in range(len(spectra)):
-        for f in range(spectra.shape[1]):
-            total += np.float64(spectra[m, f].real) ** 2 + np.float64(spectra[m, f].imag) ** 2
-    return total / spectra.size
+def _overlap(frames: Array, window: Array, scale: float, output: Array) -> None:
+    """Add windowed `frames` (K, n) to the end of `output`."""
+    for k in range(len(frames)):
+        end = output[k, output.shape[1] - len(window) :]
+        for n in range(len(window)):
+            end[n] += frames[k, n] * window[n] * np.float32(scale)

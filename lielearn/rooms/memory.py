@@ -5,13 +5,15 @@ from collections import deque
 import numpy as np
 
 from lielearn.arrays import Array
+from lielearn.compilation import kernel
+from lielearn.lanes import GRAIN
 
 CAPACITY = 192  # frames: about six seconds
 NOBODY = -1
 QUIET = 100  # times below the typical energy
 ACCIDENT = 300  # times above it
-QUIET_SHARE = 1 / 8
-QUOTA_SHARE = 1 / 2  # divided among the talkers
+QUIET_SLOTS = CAPACITY // 8
+QUOTA_SLOTS = CAPACITY // 2  # divided among the talkers
 
 
 class Memory:
@@ -19,20 +21,19 @@ class Memory:
 
     def __init__(self, sources: int) -> None:
         self.sources = sources
-        self.count = 0  # slots ever used
+        self.count = 0  # the slots in use are the first ones
         self.clock = 0
-        self.born = np.zeros(CAPACITY, int)
-        self.talker = np.full(CAPACITY, NOBODY)
+        self.born = np.zeros(CAPACITY, np.int64)
+        self.talker = np.full(CAPACITY, NOBODY, np.int64)
         self.energy = np.ones(CAPACITY)
         self.idle = np.zeros(CAPACITY, bool)  # nothing had begun to sound for a while
-        self.held = np.zeros(CAPACITY, bool)
         self.typical = 1.0
         self._recent: deque[float] = deque(maxlen=128)
 
     @property
     def lanes(self) -> int:
         """The slots in use, rounded up to whole vectors."""
-        return -(-self.count // 16) * 16
+        return -(-self.count // GRAIN) * GRAIN
 
     def faintness(self) -> Array:
         """How far each frame is below the typical energy, within bounds, (lanes,)."""
@@ -41,9 +42,14 @@ class Memory:
 
     def weights(self) -> Array:
         """Equal weights, (lanes,), but none for empty slots and loud accidents."""
-        counted = (self.held & (self.energy < ACCIDENT * self.typical))[: self.lanes]
-        weights: Array = counted / np.float32(max(counted.sum(), 1))
+        counted = self.energy[: self.lanes] < ACCIDENT * self.typical
+        counted[self.count :] = False
+        weights: Array = counted / np.float32(max(np.count_nonzero(counted), 1))
         return weights
+
+    def newest_first(self) -> Array:
+        """The slots in use."""
+        return (-self.born[: self.count]).argsort()
 
     def admit(self, energies: list[float], talkers: list[int], idle: list[bool]) -> Array:
         """Choose and book the slots for new frames."""
@@ -51,25 +57,34 @@ class Memory:
         ranked = sorted(self._recent or energies)
         self.typical = ranked[2 * len(ranked) // 3]
 
-        quiet = self.idle | (self.energy * QUIET < self.typical)
-        priority = self.clock - self.born
-        for talker in range(self.sources):
-            own = np.flatnonzero(self.held & ~quiet & (self.talker == talker))
-            newest = own[np.argsort(priority[own])[: int(QUOTA_SHARE * CAPACITY / self.sources)]]
-            priority[newest] = -1
-        surplus = np.flatnonzero(quiet & self.held)
-        priority[surplus[np.argsort(priority[surplus])[int(QUIET_SHARE * CAPACITY) :]]] += 2**40
-        priority[~self.held] = 2**50
-        slots = np.argsort(-priority, kind="stable")[: len(energies)]
-
-        self.born[slots] = self.clock + np.arange(len(slots))
+        slots = np.arange(self.count, self.count + len(energies))
+        if (lacking := self.count + len(slots) - CAPACITY) > 0:
+            order, quiet = self.newest_first(), self.idle | (self.energy < self.typical / QUIET)
+            spared = _worth(order, quiet, self.talker, self.sources)
+            slots[-lacking:] = order[::-1][spared[::-1].argsort(kind="stable")[:lacking]]
+        self.born[slots] = np.arange(self.clock, self.clock + len(slots))
         self.energy[slots], self.talker[slots], self.idle[slots] = energies, talkers, idle
-        self.held[slots] = True
         self.clock += len(slots)
-        self.count = max(self.count, int(slots.max()) + 1)
+        self.count = min(self.count + len(slots), CAPACITY)
         return slots
 
-    def release(self, talker: int, age: int) -> None:
-        """Let go of the frames older than `age` that may hold a talker who has gone."""
-        suspect = (self.talker == talker) | (self.talker == NOBODY)
-        self.held &= ~suspect | (self.clock - self.born <= max(age, 24))
+    def keep(self, slots: Array) -> None:
+        """Forget all but these slots, which become the first ones."""
+        self.count = len(slots)
+        for values in (self.born, self.talker, self.energy, self.idle):
+            values[: self.count] = values[slots]
+
+
+@kernel
+def _worth(newest_first: Array, quiet: Array, talker: Array, sources: int) -> Array:
+    """For each of these slots: 0 if it is a quiet one too many, 2 if in a quota, otherwise 1."""
+    worth, seen = np.empty(len(newest_first), np.int64), np.zeros(sources + 1, np.int64)
+    for rank in range(len(worth)):
+        slot, worth[rank] = newest_first[rank], 1
+        if quiet[slot]:
+            seen[sources] += 1
+            worth[rank] -= seen[sources] > QUIET_SLOTS
+        elif talker[slot] != NOBODY:
+            seen[talker[slot]] += 1
+            worth[rank] += seen[talker[slot]] <= QUOTA_SLOTS // sources
+    return worth

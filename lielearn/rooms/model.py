@@ -8,14 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from lielearn.arrays import Array
+from lielearn.compilation import kernel
+from lielearn.lanes import aligned
 from lielearn.rooms.alignment import align, delay_scores, describe, reorder
-from lielearn.rooms.likelihood import aligned, revisit
+from lielearn.rooms.census import Census, take_census
+from lielearn.rooms.likelihood import revisit
 from lielearn.rooms.memory import CAPACITY, Memory
 from lielearn.rooms.pairs import microphone_pairs
 from lielearn.rooms.stored import stored
-from lielearn.rooms.wiener import separate_frame
+from lielearn.rooms.wiener import separate_frame, stack_frame
 from lielearn.rooms.zone import Zone, scatter
-from lielearn.rules.momentum import Energy, kinetic_energy
+from lielearn.rules.momentum import Energy
 
 BANDS = 6
 BAND_WARP = 0.4
@@ -31,13 +34,19 @@ FIRST_FRAMES = 12
 FLAT_FRAMES = 24
 FRAMES_PER_COMPONENT = 10
 YOUNG_FRAMES = 96  # until then every sweep covers every bin
+HIGH_EVERY = 2
+YOUNG_EVERY = 1
+CYCLE=8
+SILENCE = 1e-36  # a frame's energy, below which single precision has nothing to say
+FRESH_BELOW = 24
+TRACE = 0.1  # of a frame, below which a source has no part in it
 ZONE_NAMES = ("low", "high")
 
 
 class Frame(NamedTuple):
     """One analysed frame, scaled to unit energy."""
 
-    stacks: list[Array]  # (rows, F) for each zone: the microphones now, then hops earlier
+    stacks: tuple[Array, Array]  # (2, rows, F) for each zone: the microphones now, then earlier
     energy: float  # before scaling
     faintness: float  # the background's level beside it
     fit: float
@@ -57,6 +66,7 @@ class RoomModel:
             depth = 1
         self._powers = aligned(bins * sources, CAPACITY).reshape(bins, sources, CAPACITY)
         self._powers[:] = 1
+        self._newness = aligned(LOW_BINS, CAPACITY)
         self.zones = [
             Zone(span, position.astype(np.float32), rows, sources, BANDS)
             for span, rows in [
@@ -70,33 +80,36 @@ class RoomModel:
         self._widths = np.maximum(0, 1 - abs(position - np.arange(BANDS)[:, None])).sum(1)
         self._pairs = microphone_pairs(microphones)
         self._spectrum = np.zeros((microphones, bins), np.float32)  # mean power
-        self._waiting: list[tuple[Frame, int, bool]] = []
-        self._faintness = np.ones(CAPACITY, np.float32)
+        self._waiting: list[tuple[Frame, Array, int, bool]] = []
+        self._faintness = aligned(1, CAPACITY)[0]
+        self._faintness[:] = 1
         self._anchor = 1.0  # the energy of a frame whose faintness is 1
         self._retention = 0.0
-        self.covariance = np.ones((sources, sources))  # of the sources' loudness over time
+        self.census: Census | None = None  # the latest, until someone takes it
         self._stages: list[Callable[[], None]] = []
         self._sweeps = 0
+        self._flat = False
         self._couple(flat=True)
 
     def separate(
-        self, history: Array, energy: float, previous: Frame | None
-    ) -> tuple[Array, Frame]:
+        self, spectra: Array, history: Array, microphones: Array, previous: Frame | None
+    ) -> tuple[Array, Frame] | None:
         """Each source at the reference microphone, (K, F), and the frame as `learn` wants it.
 
-        `history` (DEPTH · M, F) holds the newest spectra first. Both results are scaled from
-        `energy` to 1.
+        The input is the `microphones` of `spectra` (M, bins) and of the frames before it,
+        (DEPTH - 1, M, LOW_BINS). The results are scaled to unit energy; silence has none.
         """
-        scale = np.float32(energy**-0.5)
         low, high = self.zones
-        stacks = [history[: zone.rows, zone.bins] * scale for zone in self.zones]
+        stacks = np.empty(low.stack_shape, np.float32), np.empty(high.stack_shape, np.float32)
+        energy = stack_frame(spectra, history, microphones, *stacks)
+        if energy < SILENCE:
+            return None
         if not self.started:
             band_sums = np.zeros((2, self.sources, BANDS), np.float32)
             band_sums[0] = self._widths
-            powers = [
-                np.ones((self.sources, len(zone.position)), np.float32) for zone in self.zones
-            ]
-            images = np.tile(history[self.reference] * scale / self.sources, (self.sources, 1))
+            powers = [np.ones((self.sources, stack.shape[2]), np.float32) for stack in stacks]
+            heard = spectra[microphones[self.reference], : len(self._powers)]
+            images = np.tile(heard * (energy**-0.5 / self.sources), (self.sources, 1))
             return images, Frame(stacks, energy, 1.0, 0.0, powers, band_sums)
 
         faintness = min(max(self._anchor / energy, 1e-2), 1e6)
@@ -104,7 +117,7 @@ class RoomModel:
         images, faintness, fit, *powers, band_sums = separate_frame(
             low.parameters,
             high.parameters,
-            (stacks[0], stacks[1]),
+            stacks,
             (low.mixer[self.reference], high.mixer[self.reference]),
             self._blend,
             before,
@@ -113,12 +126,15 @@ class RoomModel:
         )
         return images, Frame(stacks, energy, faintness, fit, powers, band_sums)
 
-    def learn(self, frame: Frame, talker: int, idle: bool, retention: float) -> None:
+    def learn(
+        self, frame: Frame, newness: Array, talker: int, idle: bool, retention: float
+    ) -> None:
         """Queue a frame, and do one hop's share of a sweep over the remembered ones."""
-        self._waiting.append((frame, talker, idle))
+        self._waiting.append((frame, newness[:LOW_BINS], talker, idle))
         self._retention = retention
         if not self.started:
             if len(self._waiting) == FIRST_FRAMES:
+                self._admit()
                 self._start()
             return
         for _ in range(round(CAPACITY / max(self.memory.count, FLAT_FRAMES))):
@@ -133,7 +149,7 @@ class RoomModel:
             return Energy(0.0, 0.0)
         bins = len(self._powers)
         return Energy(
-            sum(kinetic_energy(zone.velocity) for zone in self.zones) / bins,
+            sum(zone.kinetic for zone in self.zones) / bins,
             sum(zone.potential * len(zone.position) for zone in self.zones) / bins,
         )
 
@@ -179,8 +195,32 @@ class RoomModel:
         self._couple(flat=False)
         self.started = True
 
+    def forget(self, source: int, talker: int, age: int) -> bool:
+        """Let go of the frames older than `age` that hold a source, whose talker has gone.
+
+        If few others are left, the demixers would only mislead: start them afresh, and say so.
+        """
+        if not self.started:
+            return False
+        memory, count = self.memory, self.memory.count
+        levels = self.zones[0].band_sums[:, :, :count].sum(1)
+        clean = (levels[source] < TRACE * levels.sum(0)) & (memory.talker[:count] != talker)
+        recent = memory.clock - memory.born[:count] <= max(age, FLAT_FRAMES)
+        slots = np.flatnonzero(clean | recent)
+        memory.keep(slots)
+        remembered = [array for zone in self.zones for array in (zone.frames, zone.band_sums)]
+        for array in (*remembered, self._powers, self._newness, self._faintness):
+            array[..., : len(slots)] = array[..., slots]
+        self._stages, self.census = [], None
+        afresh = bool(np.count_nonzero(clean & ~recent) < FRESH_BELOW)
+        if afresh:
+            self._powers[:] = 1
+            for zone in self.zones:
+                zone.band_sums[:] = self._widths[:, None] / 2
+            self._start()
+        return afresh
+
     def _start(self) -> None:
-        self._admit()
         for zone in self.zones:
             parts = zone.frames[:, :, : self.microphones, : self.memory.count]
             x = (parts[:, 0] + 1j * parts[:, 1]) / np.sqrt(self._faintness[: self.memory.count])
@@ -199,38 +239,39 @@ class RoomModel:
             ]
             for zone in self.zones
         )
-        if self.memory.count > YOUNG_FRAMES and self._sweeps % 2 and not self.unsettled:
-            return [self._admit, *low, *4 * [_rest]]  # the high zone holds little, and can wait
-        return [self._admit, *low, *high, self._align]
+        every = HIGH_EVERY if self.memory.count > YOUNG_FRAMES and not self.unsettled else YOUNG_EVERY
+        if self._sweeps % every:
+            return [self._admit, *low, *(CYCLE-4) * [_rest]]  # the high zone holds little, and can wait
+        return [self._admit, *low, *high, self._align, *(CYCLE-8) * [_rest]]
 
     def _admit(self) -> None:
-        frames, talkers, idle = zip(*self._waiting, strict=True)
+        frames, newness, talkers, idle = zip(*self._waiting, strict=True)
         self._waiting = []
         memory = self.memory
         slots = memory.admit([frame.energy for frame in frames], list(talkers), list(idle))
-        faintness = memory.faintness()[slots, None, None]
+        self._newness.T[slots] = newness
+        faintness = memory.faintness()[slots]
         for z, zone in enumerate(self.zones):
             stacks = np.array([frame.stacks[z] for frame in frames])
             scatter(np.array([frame.powers[z] for frame in frames]), slots, self._powers[zone.bins])
             zone.store(slots, stacks, np.array([frame.band_sums[z] for frame in frames]))
-            newest, spectrum = stacks[:, : self.microphones], self._spectrum[:, zone.bins]
-            power = (newest.real**2 + newest.imag**2) / faintness
-            spectrum += (power.sum(0) - len(slots) * spectrum) / memory.count
+            _follow_spectrum(stacks, faintness, 1 / memory.count, self._spectrum, zone.bins.start)
 
         self._weights = memory.weights()
         # The background is steady, unless the speech's level has moved as only a gain moves it.
         self._anchor = min(max(self._anchor, memory.typical / 4), memory.typical * 4)
         self._faintness[slots] = [frame.faintness for frame in frames]
         if not self.started:
-            self._anchor = memory.typical
-            self._faintness[slots] = memory.faintness()[slots]
+            self._anchor, self._faintness[slots] = memory.typical, faintness
 
         self._couple(flat=memory.count < FLAT_FRAMES)
-        self._levels = self._blend.T @ sum(zone.band_sums for zone in self.zones) + np.float32(1e-6)
+        low, high = self.zones
+        self._levels = self._blend.T @ (low.band_sums + high.band_sums) + np.float32(1e-6)
 
     def _couple(self, flat: bool) -> None:
-        coupling = np.eye(BANDS) + (10 if flat else BAND_COUPLING)
-        self._blend = (coupling / coupling.sum(0) / self._widths[:, None]).astype(np.float32)
+        if flat != self._flat:
+            coupling, self._flat = np.eye(BANDS) + (10 if flat else BAND_COUPLING), flat
+            self._blend = (coupling / coupling.sum(0) / self._widths[:, None]).astype(np.float32)
 
     def _revisit(self, zone: Zone, half: int) -> None:
         bins = len(zone.position)
@@ -270,9 +311,27 @@ class RoomModel:
         phases, strength = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
         emphasis = (self._weights > 0) * self.memory.faintness() ** -0.25
         delays = delay_scores(phases, np.count_nonzero(emphasis) / CAPACITY)
-        order, self.covariance = align(self._powers, strength, emphasis, delays)
+        order = align(self._powers, strength, emphasis, delays)
         for zone in self.zones:
-            reorder(zone.parameters.gains[:-1], order[:, zone.bins])
+            reorder(zone.parameters.gains, order, zone.bins.start)
+        ranks = np.full(len(emphasis), -1)
+        ranks[self.memory.newest_first()] = np.arange(self.memory.count)
+        self.census = take_census(self._powers, strength, self._newness, ranks)
+
+
+@kernel
+def _follow_spectrum(
+    stacks: Array, faintness: Array, rate: float, spectrum: Array, first: int
+) -> None:
+    """Move the mean power (M, bins), from bin `first` on, towards that of n `stacks`."""
+    kept = np.float32(1 - rate * len(stacks))
+    for m in range(len(spectrum)):
+        mean = spectrum[m, first:]
+        for i in range(len(stacks)):
+            keep, weight = np.float32(1) if i else kept, np.float32(rate / faintness[i])
+            for f in range(stacks.shape[3]):
+                power = stacks[i, 0, m, f] ** 2 + stacks[i, 1, m, f] ** 2
+                mean[f] = keep * mean[f] + weight * power
 
 
 def _rest() -> None:

@@ -11,46 +11,75 @@ STIFFNESS = np.float32(1.3)  # components that rise and fall together have a sin
 
 
 @kernel
-def newton_direction(sums: Sums, noise: Array) -> Array:
-    """The B, (D, D, F), of the step Q ← exp(B) Q, from a 2×2 Hessian for each pair of components.
+def newton_direction(sums: Sums, noise: Array) -> tuple[Array, Array]:
+    """The rotation and the stretch, each (D, D, F), of the B in the step Q ← exp(B) Q.
 
-    `noise` (D, D, F) is the covariance that the loading gives the components.
+    Each pair of components has a 2×2 Hessian. `noise` is what `noise_covariance` gave.
     """
     gradient, curvature, precision = sums.gradient, sums.curvature, sums.precision
-    direction = np.zeros_like(gradient)
+    rotation, stretch = np.zeros_like(gradient), np.zeros_like(gradient)
     for m in range(len(gradient)):
-        for n in range(len(gradient)):
-            for f in range(gradient.shape[2] if m != n else 0):
+        for n in range(m):
+            for f in range(gradient.shape[2]):
                 coupling = curvature[m, m, f] * curvature[n, n, f]
                 both = curvature[m, n, f] * curvature[n, m, f]
                 stiff = max(both, STIFFNESS * coupling)
-                scale = ONE / (stiff - coupling)
-                other = np.sqrt(coupling) * scale
-                own = curvature[n, m, f] * np.sqrt(stiff / both) * scale
-                loaded = other * precision[n, f] - own * precision[m, f]
-                g, h, c = gradient[m, n, f], gradient[n, m, f], noise[m, n, f]
-                direction[m, n, f] = complex(
-                    other * h.real - own * g.real + loaded * c.real,
-                    loaded * c.imag - other * h.imag - own * g.imag,
-                )
-    return direction
+                scale = np.float32(0.5) / (stiff - coupling)
+                other, own = np.sqrt(coupling) * scale, np.sqrt(stiff / both) * scale
+                g = gradient[m, n, f] + precision[m, f] * noise[m, n, f]
+                h = gradient[n, m, f].conjugate() + precision[n, f] * noise[m, n, f]
+                forth = other * h - own * curvature[n, m, f] * g
+                back = other * g - own * curvature[m, n, f] * h
+                rotation[m, n, f], stretch[m, n, f] = forth - back, forth + back
+            for f in range(gradient.shape[2]):
+                rotation[n, m, f] = -rotation[m, n, f].conjugate()
+                stretch[n, m, f] = stretch[m, n, f].conjugate()
+    return rotation, stretch
 
 
 @kernel
-def brake(generator: Array, limit: float) -> Array:
-    """The factor, (F,), that keeps every row of a (D, D, F) generator within `limit` in norm."""
-    size, _, bins = generator.shape
+def noise_covariance(demixer: Array, noise: Array, loading: Array) -> Array:
+    """What a `noise` (M, F) at each microphone gives the components: (D, D, F), below the
+    diagonal. The diagonal is written to `loading` (D, F)."""
+    size, _, bins = demixer.shape
+    covariance = np.zeros_like(demixer)
+    for m in range(size):
+        for n in range(m + 1):
+            for i in range(size):
+                microphone = i % len(noise)
+                for f in range(bins):
+                    turn = demixer[m, i, f] * demixer[n, i, f].conjugate()
+                    covariance[m, n, f] += turn * noise[microphone, f]
+        for f in range(bins):
+            loading[m, f] = covariance[m, m, f].real
+    return covariance
+
+
+@kernel
+def brake(velocity: Array, stretch: Array, limit: float) -> Array:
+    """The generator `velocity` + `stretch`, (D, D, F), with every row within `limit` in norm.
+
+    It takes the place of `stretch`, and `velocity` is slowed with it.
+    """
+    generator, (size, _, bins) = stretch, stretch.shape
     longest, row = np.full(bins, np.float32(limit**2)), np.empty(bins, np.float32)
     for m in range(size):
-        row[:] = 0
+        for f in range(bins):
+            row[f] = 0
         for n in range(size):
             for f in range(bins):
+                generator[m, n, f] += velocity[m, n, f]
                 row[f] += generator[m, n, f].real ** 2 + generator[m, n, f].imag ** 2
         for f in range(bins):
             longest[f] = max(longest[f], row[f])
     for f in range(bins):
         row[f] = np.float32(limit) / np.sqrt(longest[f])
-    return row
+    for m in range(size):
+        for n in range(size):
+            for f in range(bins):
+                generator[m, n, f] *= row[f]
+                velocity[m, n, f] *= row[f]
+    return generator
 
 
 @kernel

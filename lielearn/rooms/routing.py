@@ -1,8 +1,6 @@
-"""From the model's sources to the outputs.
+"""From the model's sources to the outputs."""
 
-Talker j has source `sources[j]` and output `seats[j]`, which is in use if `is_open[j]`.
-`affinity` (talker, source) says whose onsets each source has lately held.
-"""
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,65 +10,74 @@ from lielearn.compilation import kernel
 TINY = np.float32(1e-20)
 
 
-@kernel
-def match(scores: Array) -> Array:
+def match(scores: Sequence[Sequence[float]]) -> list[int]:
     """A different column for each row of (K, K) scores, the best remaining pair first."""
-    scores, chosen = scores.copy(), np.empty(len(scores), np.int64)
-    for _ in range(len(scores)):
-        row, column = divmod(scores.argmax(), len(scores))
-        chosen[row] = column
-        scores[row, :] = scores[:, column] = -np.inf
+    pairs = [(-score, i, j) for i, row in enumerate(scores) for j, score in enumerate(row)]
+    chosen = [-1] * len(scores)
+    for _, row, column in sorted(pairs):
+        if chosen[row] < 0 and column not in chosen:
+            chosen[row] = column
     return chosen
 
 
+class Routing:
+    """Where each source goes.
+
+    `own` is each output's source, or -1 if it is not in use. The other sources hold pieces of the
+    talkers, and `affinity` (output, source) says whose onsets each has lately held.
+    """
+
+    def __init__(self, own: list[int], affinity: list[list[float]]) -> None:
+        used = [output for output, source in enumerate(own) if source >= 0]
+        self.lone = None if len(used) > 1 else next(iter(used), 0)
+        # The nearest that fixed filters come to `apply`: one output for each source.
+        self.outputs = [
+            own.index(k) if k in own else max(used or [0], key=lambda o: affinity[o][k])
+            for k in range(len(own))
+        ]
+        self._own, self._affinity = np.array(own), np.array(affinity, np.float32)
+
+    def apply(self, images: Array, whole: Array, scale: float) -> Array:
+        """Each output's spectrum, from the sources' `images` (K, F) and `scale` times the `whole`
+        mixture's, which may have more bins. A lone voice gets the mixture untouched."""
+        if self.lone is None:
+            return _route(images, self._own, self._affinity, whole, scale)
+        spectra = np.zeros((len(images), len(whole)), np.complex64)
+        spectra[self.lone] = whole * scale
+        return spectra
+
+
 @kernel
-def route(images: Array, sources: Array, is_open: Array, seats: Array, affinity: Array) -> Array:
-    """Each output's spectrum, (K, F), from the sources' `images` (K, F)."""
+def _route(images: Array, own: Array, affinity: Array, whole: Array, scale: float) -> Array:
     outputs, bins = images.shape
-    spectra, power = np.zeros_like(images), np.zeros((outputs, bins), np.float32)
-    talkers = is_open.nonzero()[0]
-    for talker in talkers:
-        image = images[sources[talker]]
-        for f in range(bins):
-            spectra[seats[talker], f] = image[f]
-            power[talker, f] = image[f].real ** 2 + image[f].imag ** 2 + TINY
-    # A source that is nobody holds pieces of the talkers: those loud there, and known to use it.
-    total = np.empty(bins, np.float32)
-    for absent in range(outputs):
-        if is_open[absent]:
-            continue
-        spare = sources[absent]
-        total[:] = 0
-        for talker in talkers:
-            claim = np.float32((affinity[talker, spare] + 0.01) ** 2)
-            for f in range(bins):
-                total[f] += claim * power[talker, f]
-        for talker in talkers:
-            claim = np.float32((affinity[talker, spare] + 0.01) ** 2)
-            for f in range(bins):
-                share = claim * power[talker, f] / total[f]
-                spectra[seats[talker], f] += images[spare, f] * share
+    spectra = np.zeros((outputs, len(whole)), np.complex64)
+    power, spare = np.zeros((outputs, bins), np.float32), np.ones(outputs, np.bool_)
+    for o in range(outputs):
+        source = own[o]
+        for f in range(bins if source >= 0 else 0):
+            spectra[o, f] = images[source, f]
+            power[o, f] = images[source, f].real ** 2 + images[source, f].imag ** 2 + TINY
+        spare[source] &= source < 0
+    # A spare source goes to the talkers who are loud in that bin, and known to use it.
+    for k in range(outputs):
+        if spare[k]:
+            total = np.zeros(bins, np.float32)
+            for o in range(outputs):
+                claim = (affinity[o, k] + np.float32(0.01)) ** 2
+                for f in range(bins):
+                    total[f] += claim * power[o, f]
+            for o in range(outputs):
+                claim = (affinity[o, k] + np.float32(0.01)) ** 2
+                for f in range(bins):
+                    spectra[o, f] += images[k, f] * (claim * power[o, f] / total[f])
+    # The bins above the model's are shared out as its highest quarter is.
+    top, everyone = np.zeros(outputs, np.float32), TINY
+    for o in range(outputs if len(whole) > bins else 0):
+        for f in range(bins - bins // 4, bins):
+            top[o] += spectra[o, f].real ** 2 + spectra[o, f].imag ** 2
+        everyone += top[o]
+    for o in range(outputs):
+        above, heard, share = spectra[o, bins:], whole[bins:], np.float32(scale * top[o] / everyone)
+        for f in range(len(heard)):
+            above[f] = heard[f] * share
     return spectra
-
-
-@kernel
-def routing_matrix(sources: Array, is_open: Array, seats: Array, affinity: Array) -> Array:
-    """The nearest that fixed filters come to `route`: (outputs, sources), of 0 and 1."""
-    matrix = np.zeros((len(sources), len(sources)), np.float32)
-    for talker, source in enumerate(sources):
-        owner, most = talker if is_open[talker] else 0, -1.0
-        for other in range(0 if is_open[talker] else len(sources)):
-            if is_open[other] and affinity[other, source] > most:
-                owner, most = other, affinity[other, source]
-        matrix[seats[owner], source] = 1
-    return matrix
-
-
-def widen(images: Array, whole: Array) -> Array:
-    """Extend (K, F) to all the bins of `whole`, shared out as the highest of the F are."""
-    bins = images.shape[1]
-    if bins == len(whole):
-        return images
-    top = images[:, bins - bins // 4 :]
-    power = (top.real**2 + top.imag**2).sum(1, keepdims=True)
-    return np.concatenate([images, power / (power.sum() + TINY) * whole[bins:]], axis=1)

@@ -138,7 +138,6 @@ class Separator:
         self._listener = Listener(
             layout.columns, self._scene, layout.hop, layout.bins, hops, routed=not self._direct
         )
-        self._listener.health.noisy = ~self._scene.sound
         self._convolver = self._imitator and Convolver(self._imitator.taps, layout.hop)
         if self._imitator:
             self._imitator.unbroken = 0
@@ -155,23 +154,23 @@ class Separator:
         check_learner(changes.get("learner", self.learner))
         check_directions(changes.get("directions"), self.n_sources, self._compass is not None)
         vars(self).update(changes)
-        self._scene.directions = self.directions
-        self._scene.reseat()
+        self._scene.seating.directions = self.directions
+        self._scene.seating.reseat()
 
     def metrics(self) -> dict[str, Any]:
         """Readings: `energy`, `talkers` and `rank`; `input_levels` for each microphone; and
         `speaking`, `occupied` and, with geometry, `azimuths` for each output."""
-        scene, health = self._scene, self._listener.health
+        scene, health, places = self._scene, self._listener.health, self._scene.seating.places()
         metrics = {
             "energy": scene.model.energy().as_dict(),
             "speaking": [hops < SPEECH_HOLD for hops in self._listener.quiet_for],
-            "occupied": scene.roster.present[scene.seats.argsort()].tolist(),
-            "talkers": int(scene.roster.present.sum()),
+            "occupied": [scene.roster.places[place].present for place in places],
+            "talkers": len(scene.roster.talkers),
             "input_levels": health.levels(),
             "rank": health.rank(),
         }
         if self._compass:
-            metrics["azimuths"] = [scene.azimuths()[talker] for talker in scene.seats.argsort()]
+            metrics["azimuths"] = [scene.seating.azimuths()[place] for place in places]
         return metrics
 
     def conditions(self) -> dict[str, str]:
@@ -210,7 +209,7 @@ class Separator:
         scene = Scene(
             len(layout.columns), self.n_sources, layout.bins, layout.reference, self._compass
         )
-        scene.directions = self.directions
+        scene.seating.directions = self.directions
         return scene
 
     def _new_imitator(self, scene: Scene) -> Imitator | None:

@@ -14,6 +14,36 @@ LOYALTY = np.float32(0.7)  # a source starts from its own last levels, and partl
 
 
 @kernel
+def stack_frame(
+    spectra: Array, history: Array, microphones: Array, low: Array, high: Array
+) -> float:
+    """Fill each zone's stack (2, rows, F) with real and imaginary parts, at unit energy.
+
+    The rows are the `microphones` of `spectra` (M, bins), and then of `history`
+    (hops, M, low bins), the newest first. Returns the energy that was taken out.
+    """
+    count, split, bins = len(microphones), low.shape[2], low.shape[2] + high.shape[2]
+    energy = 0.0
+    for m in microphones:
+        for f in range(bins):
+            energy += np.float64(spectra[m, f].real) ** 2 + np.float64(spectra[m, f].imag) ** 2
+    energy /= count * bins
+    scale = np.float32(energy**-0.5)
+    for row in range(low.shape[1]):
+        m, age = microphones[row % count], row // count
+        _split(history[age - 1, m] if age else spectra[m], scale, low, row)
+        if not age:
+            _split(spectra[m, split:], scale, high, row)
+    return energy
+
+
+@jitable
+def _split(values: Array, scale: np.float32, stack: Array, row: int) -> None:
+    for f in range(stack.shape[2]):
+        stack[0, row, f], stack[1, row, f] = scale * values[f].real, scale * values[f].imag
+
+
+@kernel
 def separate_frame(
     low: Parameters,
     high: Parameters,
@@ -24,33 +54,35 @@ def separate_frame(
     last_energy: float,
     faintness: float,
 ) -> tuple[Array, float, float, Array, Array, Array]:
-    """Separate a frame, given as a stack (D or more, F) for each of the two zones.
+    """Separate a frame, given as a stack (2, D or more, F) for each of the two zones.
 
     `heard` is the reference microphone's row of each mixer. `blend` (B, B) makes levels of band
     sums (2, K, B), and the last frame's are the starting point. Returns the images (K, all bins),
     the background's level, the fit, each zone's powers (K, F) and the band sums.
     """
     zones, sources = (low, high), last_sums.shape[1]
-    parts = [_demix(zones[z], stacks[z]) for z in range(2)]
-    powers = [np.ones((sources, len(zone.position)), np.float32) for zone in zones]
+    parts = _demix(low, stacks[0]), _demix(high, stacks[1])
+    split, bins = len(low.position), len(high.position)
+    powers = np.zeros((sources, split), np.float32), np.zeros((sources, bins), np.float32)
     faintness = _limit_background(high, parts[1][1], faintness)
 
     levels, band_sums = _levels(last_sums, blend), np.zeros_like(last_sums)
     for b in range(len(blend)):
-        shared = (ONE - LOYALTY) * levels[:, b].mean()
+        shared = np.float32(0)
+        for k in range(sources):
+            shared += (ONE - LOYALTY) / sources * levels[k, b]
         for k in range(sources):
             levels[k, b] = (LOYALTY * levels[k, b] + shared) * last_energy + 1e-3 * faintness
 
-    images = np.zeros((sources, len(low.position) + len(high.position)), np.complex64)
+    images = np.zeros((sources, split + bins), np.complex64)
     low_fit = 0.0
     for detail in DETAILS:
-        for z, zone in enumerate(zones):
-            components, power = parts[z]
+        for z in range(2):
+            zone, (components, power) = zones[z], parts[z]
             level, fit = _fit(zone, power, faintness, levels, detail, powers[z], band_sums[z])
             low_fit = low_fit if z else fit
             if detail:
-                first = z * len(low.position)
-                _wiener(zone.gains, components, level, powers[z], heard[z], images, first)
+                _wiener(zone.gains, components, level, powers[z], heard[z], images, z * split)
         levels = _levels(band_sums, blend)
     return images, faintness, low_fit, powers[0], powers[1], band_sums
 
@@ -67,13 +99,13 @@ def _levels(band_sums: Array, blend: Array) -> Array:
 
 @jitable
 def _demix(model: Parameters, stack: Array) -> tuple[Array, Array]:
-    """The components of one frame's `stack` (D or more, F), and their power, both (D, F)."""
+    """The components of one frame's `stack` (2, D or more, F), and their power, both (D, F)."""
     size, bins = model.loading.shape
     components, power = np.zeros((size, bins), np.complex64), np.empty((size, bins), np.float32)
     for m in range(size):
         for n in range(size):
             for f in range(bins):
-                components[m, f] += model.demixer[m, n, f] * stack[n, f]
+                components[m, f] += model.demixer[m, n, f] * complex(stack[0, n, f], stack[1, n, f])
         for f in range(bins):
             y = components[m, f]
             power[m, f] = y.real**2 + y.imag**2 + model.loading[m, f]

@@ -5,15 +5,15 @@ import numpy as np
 from lielearn.arrays import Array
 from lielearn.compilation import kernel
 from lielearn.geometry.series import series
-from lielearn.geometry.stacks import adjoint, product, skew
-from lielearn.rooms.likelihood import MISFIT_EVERY, Parameters, Sums, aligned
+from lielearn.lanes import aligned
+from lielearn.rooms.likelihood import MISFIT_EVERY, Parameters, Sums
 from lielearn.rooms.memory import CAPACITY
-from lielearn.rooms.newton import brake, invert, newton_direction
-from lielearn.rules.momentum import kick
+from lielearn.rooms.newton import brake, invert, newton_direction, noise_covariance
+from lielearn.rules.momentum import kick, kinetic_energy
 
 LONGEST_STEP = 0.5
-GAIN_FLOOR = 1e-2  # of a source's largest gain: a room leaks everyone into every component
-LEAST_GAIN = 1e-7
+GAIN_FLOOR = np.float32(1e-2)  # of a source's largest: a room leaks everyone into every component
+LEAST_GAIN = np.float32(1e-7)
 
 
 class Zone:
@@ -24,6 +24,7 @@ class Zone:
 
     def __init__(self, bins: slice, position: Array, rows: int, sources: int, bands: int) -> None:
         self.bins, self.position, self.rows = bins, position[bins].copy(), rows
+        self.stack_shape = (2, rows, len(self.position))  # of one frame: real and imaginary parts
         self.frames = aligned(len(self.position) * 2 * rows, CAPACITY).reshape(
             -1, 2, rows, CAPACITY
         )
@@ -70,38 +71,35 @@ class Zone:
             np.zeros(-(-bins // MISFIT_EVERY)),
         )
         self.potential = 0.0
+        self._kinetic: float | None = 0.0
         self._derive(noise)
 
     def step(self, retention: float, noise: Array) -> None:
         """Q ← exp(B) Q. The rule makes B's rotation; its stretch is Newton's own."""
         demixer, gains = self.parameters.demixer, self.parameters.gains
-        self.potential = float(self.sums.misfit.mean() - self._log_volume) / self.size
-        direction = newton_direction(self.sums, self._noise)
-        rotation = skew(direction)
-        self.velocity = kick(self.velocity, rotation, retention, 1.0)
-        generator = self.velocity + (direction - rotation)
-        slowing = brake(generator, LONGEST_STEP)
-        self.velocity *= slowing
-        generator *= slowing
-
-        gains *= np.cbrt(self.sums.growth)
-        variance = gains.sum(0)
-        gains /= variance
-        np.maximum(gains, GAIN_FLOOR * gains.max(1, keepdims=True) + LEAST_GAIN, out=gains)
-        np.multiply(series(generator, demixer, 2), 1 / np.sqrt(variance[:, None]), out=demixer)
+        misfit = float(self.sums.misfit.sum()) / len(self.sums.misfit)
+        self.potential = (misfit - self._log_volume) / self.size
+        rotation, stretch = newton_direction(self.sums, self._noise)
+        self.velocity, self._kinetic = kick(self.velocity, rotation, retention, 1.0), None
+        moved = series(brake(self.velocity, stretch, LONGEST_STEP), demixer, 2)
+        _rescale(gains, np.cbrt(self.sums.growth), moved, demixer)
         self._derive(noise)
 
+    @property
+    def kinetic(self) -> float:
+        if self._kinetic is None:
+            self._kinetic = kinetic_energy(self.velocity)
+        return self._kinetic
+
     def _derive(self, noise: Array) -> None:
-        demixer = self.parameters.demixer
+        demixer, _, loading, _ = self.parameters
         self.mixer, self._log_volume = invert(demixer)
-        noise = np.tile(noise, (self.size // len(noise), 1))
-        self._noise = product(demixer * noise, adjoint(demixer))
-        self.parameters.loading[:] = self._noise.diagonal().T.real
+        self._noise = noise_covariance(demixer, noise, loading)
 
     def store(self, slots: Array, stacks: Array, band_sums: Array) -> None:
-        """Remember n frames: stacks (n, rows, F) and band sums (n, K, B)."""
-        scatter(stacks.real, slots, self.frames[:, 0])
-        scatter(stacks.imag, slots, self.frames[:, 1])
+        """Remember n frames: stacks (n, 2, rows, F) and band sums (n, K, B)."""
+        count, bins = len(slots), len(self.position)
+        scatter(stacks.reshape(count, -1, bins), slots, self.frames.reshape(bins, -1, CAPACITY))
         self.band_sums.T[slots] = band_sums.swapaxes(1, 2)
 
     def imagine(self, levels: Array) -> None:
@@ -116,6 +114,33 @@ class Zone:
         frames = self.mixer.transpose(2, 0, 1) @ components
         self.frames[:, 0, : self.size, :count] = frames.real
         self.frames[:, 1, : self.size, :count] = frames.imag
+
+
+@kernel
+def _rescale(gains: Array, growth: Array, moved: Array, demixer: Array) -> None:
+    """Grow the `gains` (K + 1, D, F), and pass their scale to the `moved` demixer's rows."""
+    (sources, size, bins), scale = gains.shape, np.empty(gains.shape[2], np.float32)
+    floor = np.zeros((sources, bins), np.float32)
+    for m in range(size):
+        for f in range(bins):
+            scale[f] = 0
+        for k in range(sources):
+            for f in range(bins):
+                gains[k, m, f] *= growth[k, m, f]
+                scale[f] += gains[k, m, f]
+        for k in range(sources):
+            for f in range(bins):
+                gains[k, m, f] /= scale[f]
+                floor[k, f] = max(floor[k, f], GAIN_FLOOR * gains[k, m, f] + LEAST_GAIN)
+        for f in range(bins):
+            scale[f] = np.float32(1) / np.sqrt(scale[f])
+        for n in range(size):
+            for f in range(bins):
+                demixer[m, n, f] = moved[m, n, f] * scale[f]
+    for k in range(sources):
+        for m in range(size):
+            for f in range(bins):
+                gains[k, m, f] = max(gains[k, m, f], floor[k, f])
 
 
 @kernel
