@@ -12,6 +12,7 @@ from lielearn.compilation import kernel
 from lielearn.lanes import aligned
 from lielearn.rooms.alignment import align, delay_scores, describe, reorder
 from lielearn.rooms.census import Census, take_census
+from lielearn.rooms.fit import direction_fit
 from lielearn.rooms.likelihood import revisit
 from lielearn.rooms.memory import CAPACITY, Memory
 from lielearn.rooms.pairs import microphone_pairs
@@ -49,7 +50,6 @@ class Frame(NamedTuple):
     stacks: tuple[Array, Array]  # (2, rows, F) for each zone: the microphones now, then earlier
     energy: float  # before scaling
     faintness: float  # the background's level beside it
-    fit: float
     powers: list[Array]  # (K, F) for each zone
     band_sums: Array  # (zones, K, B)
 
@@ -110,11 +110,11 @@ class RoomModel:
             powers = [np.ones((self.sources, stack.shape[2]), np.float32) for stack in stacks]
             heard = spectra[microphones[self.reference], : len(self._powers)]
             images = np.tile(heard * (energy**-0.5 / self.sources), (self.sources, 1))
-            return images, Frame(stacks, energy, 1.0, 0.0, powers, band_sums)
+            return images, Frame(stacks, energy, 1.0, powers, band_sums)
 
         faintness = min(max(self._anchor / energy, 1e-2), 1e6)
         before = previous.band_sums if previous else np.ones((2, self.sources, BANDS), np.float32)
-        images, faintness, fit, *powers, band_sums = separate_frame(
+        images, faintness, *powers, band_sums = separate_frame(
             low.parameters,
             high.parameters,
             stacks,
@@ -124,7 +124,7 @@ class RoomModel:
             min(previous.energy / energy, 1e3) if previous else 1.0,
             faintness,
         )
-        return images, Frame(stacks, energy, faintness, fit, powers, band_sums)
+        return images, Frame(stacks, energy, faintness, powers, band_sums)
 
     def learn(
         self, frame: Frame, newness: Array, talker: int, idle: bool, retention: float
@@ -142,6 +142,11 @@ class RoomModel:
             self._stages.pop(0)()
             if not (self._stages and self.finite):
                 break
+
+    def fit(self, frame: Frame) -> float:
+        """How well the low zone describes where a frame's sound comes from."""
+        low = self.zones[0]
+        return direction_fit(*low.parameters[:2], low.log_volume, frame.stacks[0])
 
     def energy(self) -> Energy:
         """The rotation's kinetic energy per bin, and the negative log-likelihood per component."""
@@ -195,24 +200,29 @@ class RoomModel:
         self._couple(flat=False)
         self.started = True
 
-    def forget(self, source: int, talker: int, age: int) -> bool:
-        """Let go of the frames older than `age` that hold a source, whose talker has gone.
+    def frames_without(self, source: int, talker: int) -> Array:
+        """Flags for the remembered frames in which a source and its talker have no part."""
+        count = self.memory.count
+        levels = self.zones[0].band_sums[:, :, :count].sum(1)
+        flags: Array = (levels[source] < TRACE * levels.sum(0)) & (self.memory.talker[:count] != talker)
+        return flags
 
-        If few others are left, the demixers would only mislead: start them afresh, and say so.
+    def forget(self, age: int, spared: Array | None = None) -> bool:
+        """Let go of the frames older than `age`, but for those `spared`.
+
+        If few are spared, the demixers would only mislead: start them afresh, and say so.
         """
         if not self.started:
             return False
-        memory, count = self.memory, self.memory.count
-        levels = self.zones[0].band_sums[:, :, :count].sum(1)
-        clean = (levels[source] < TRACE * levels.sum(0)) & (memory.talker[:count] != talker)
-        recent = memory.clock - memory.born[:count] <= max(age, FLAT_FRAMES)
-        slots = np.flatnonzero(clean | recent)
+        memory = self.memory
+        recent = memory.clock - memory.born[: memory.count] <= max(age - len(self._waiting), FIRST_FRAMES)
+        slots = np.flatnonzero(recent if spared is None else spared | recent)
         memory.keep(slots)
         remembered = [array for zone in self.zones for array in (zone.frames, zone.band_sums)]
         for array in (*remembered, self._powers, self._newness, self._faintness):
             array[..., : len(slots)] = array[..., slots]
         self._stages, self.census = [], None
-        afresh = bool(np.count_nonzero(clean & ~recent) < FRESH_BELOW)
+        afresh = bool(len(slots) - np.count_nonzero(recent) < FRESH_BELOW)
         if afresh:
             self._powers[:] = 1
             for zone in self.zones:

@@ -4,7 +4,7 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
-from lielearn.rooms.likelihood import MISFIT_EVERY, ONE, TINY, Sums
+from lielearn.rooms.likelihood import ONE, TINY, Sums
 
 FEATHER = np.float32(1e-18)  # so that two zeros still define a rotation
 STIFFNESS = np.float32(1.3)  # components that rise and fall together have a singular Hessian
@@ -83,8 +83,8 @@ def brake(velocity: Array, stretch: Array, limit: float) -> Array:
 
 
 @kernel
-def invert(stack: Array) -> tuple[Array, float]:
-    """The inverses of a (D, D, F) stack, and the mean of log |det|², by elimination."""
+def invert(stack: Array) -> tuple[Array, Array]:
+    """The inverses of a (D, D, F) stack, and each |det|², by elimination."""
     size, _, bins = stack.shape
     width = 2 * size
     real, imag = (
@@ -122,10 +122,7 @@ def invert(stack: Array) -> tuple[Array, float]:
         for j in range(size):
             for f in range(bins):
                 inverses[i, j, f] = complex(real[i, size + j, f], imag[i, size + j, f])
-    log_volume = 0.0
-    for f in range(0, bins, MISFIT_EVERY):
-        log_volume += np.log(volume[f])
-    return inverses, log_volume / len(range(0, bins, MISFIT_EVERY))
+    return inverses, volume
 
 
 @jitable

@@ -6,6 +6,7 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.rooms.directions import Compass
+from lielearn.rooms.fit import Watch
 from lielearn.rooms.memory import CAPACITY, NOBODY
 from lielearn.rooms.model import Frame, RoomModel
 from lielearn.rooms.onsets import GROUP, Onsets
@@ -20,9 +21,9 @@ RUSH = 128  # between two arrivals, for them to count as one event
 RELEASE = 56  # the most frames kept when a talker is replaced, as they may be the newcomer's
 CENSUS_FRAMES = 48  # before a census means anything
 
-# The model's fit to new frames. It collapses when a gain changes or a channel slips, and starting
-# afresh is then quicker than waiting for the old frames to go.
-USUAL_FIT, LOST_FIT = 0.4, 0.2
+LOUD = 0.1  # of the typical energy: fainter frames are mostly noise and echoes
+IMMUNITY = 512
+AFRESH=128
 
 
 class Scene:
@@ -36,7 +37,7 @@ class Scene:
         self.roster = Roster(outputs, 3 * len(self._all_pairs), bins // GROUP)
         self.seating = Seating(self.roster, compass)
         self.changes = 0  # how often the model has begun again, wholly or in part
-        self._hops, self._replaced_at = 0, -RUSH
+        self._hops, self._fresh_at, self._immune_until = 0, -RUSH, 0
         self.restart(np.ones(microphones, bool))
 
     def restart(self, sound: Array) -> None:
@@ -46,7 +47,7 @@ class Scene:
         self.reference = wanted if sound[wanted] else int(self.microphones[0])
         row = int(np.searchsorted(self.microphones, self.reference))
         self.model = RoomModel(len(self.microphones), self.outputs, self._bins, row)
-        self._fit = USUAL_FIT
+        self._watch = Watch()
         self.changes += 1
         self.pairs = self._all_pairs
         if len(self.microphones) > 1 and not sound[self.pairs].all(1).any():
@@ -76,12 +77,10 @@ class Scene:
             roster.count(census, self.seating.sources, len(self.microphones))
         if roster.departure:
             self._replace(*roster.departure)
-        if sum(onsets.totals) > 3 * LEAST_WEIGHT and model.memory.count == CAPACITY:
-            self._fit += (frame.fit - self._fit) / 10
-            if roster.unexplained[-1] > 30 or newest < RUSH:
-                self._fit = USUAL_FIT  # a newcomer explains a bad fit
-        if self._fit < LOST_FIT or not model.finite:
+        if not model.finite:
             self.restart(self.sound)
+        elif model.started and frame.energy > LOUD * model.memory.typical:
+            self._check_fit(frame, newest)
         if census or max(onsets.totals) >= LEAST_WEIGHT or self._hops % 4 == 0:
             self._follow_roster()
 
@@ -101,14 +100,39 @@ class Scene:
         self.model.restore(state, np.argsort(self.seating.sources), age)
         self._follow_roster()
 
+    def _check_fit(self, frame: Frame, newest: int) -> None:
+        watch, model, talkers = self._watch, self.model, self.roster.talkers
+        if watch.former_fits(frame.stacks[0]) and watch.former and self.roster.missed is None:
+            self.restore(watch.former.state)
+            self._immune_until = self._hops + IMMUNITY
+        elif watch.lost(model.fit(frame)):
+            arriving = len(talkers) < self.outputs
+            if arriving and watch._doubt < ROOMY * 7:
+                return
+            if newest < RUSH or self._hops < self._immune_until:
+                watch.excuse()
+            else:
+                self.restart(self.sound)
+                self._watch, self._fresh_at, self.roster.missed = watch, self._hops, None
+                watch.begin_again()
+        elif watch.wants_state:
+            watch.save(self.state(), model.zones[0].log_volume)
+
     def _replace(self, talker: int, silent_for: int) -> None:
         self.roster.departure = None
+        if self._hops - self._fresh_at > AFRESH:
+            spared = self.model.frames_without(self.seating.sources[talker], talker)
+            self.changes += 1
+            if self.model.forget(min(silent_for, RELEASE), spared):
+                self._begin_again()
+            self._watch.begin_again()
+        else:
+            self.roster.missed = None
+
+    def _begin_again(self) -> None:
         self.changes += 1
-        if self._hops - self._replaced_at < RUSH and AGAIN:  # not people moving, but the rig itself
-            self.restart(self.sound)
-        elif self.model.forget(self.seating.sources[talker], talker, min(silent_for, RELEASE)):
-            self._loosen_talkers()
-        self._replaced_at = self._hops
+        self._fresh_at = self._hops
+        self._loosen_talkers()
 
     def _loosen_talkers(self) -> None:
         """A fresh model deals out its sources anew."""
@@ -117,4 +141,4 @@ class Scene:
 
     def _follow_roster(self) -> None:
         self.seating.follow(self._hops, len(self.microphones), self.model.started)
-AGAIN=1
+FORMER=0;ROOMY=2

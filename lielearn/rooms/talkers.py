@@ -84,6 +84,7 @@ class Roster:
         self.places = [Talker(row, [0.0] * sources) for row in range(sources)]
         self.unexplained = [0.0] * (sources + 1)  # weight, for each candidate and the stranger
         self.departure: Departure | None = None  # whose place the last frame gave to a newcomer
+        self.missed: Patterns | None = None  # the last to be replaced, until heard again
         self._voices = 0  # by the last census
         self._intruded = False  # it found more voices lately than the talkers who were heard
 
@@ -157,6 +158,8 @@ class Roster:
         fits.sort(key=lambda fit: fit[0] - HABIT * fit[2].affinity[source])
         misfit, amount, talker = fits[0]
         trust = amount / (amount + HALF_TRUST)
+        if self.missed and trust > 0.15 and self.missed.misfit(0, pattern, weight)[0] < min(misfit, FAMILIAR):
+            self.missed = None
         young, own = talker.age < YOUTH, talker.source == source
         if young and own and (SHARED or sum(other.source == source for other in talkers) == 1):
             patterns.copy(self.sources + source, talker.row)
@@ -202,6 +205,7 @@ class Roster:
                 return
         if place.present:
             self.departure = Departure(place.row, place.silent_for)
+            self.missed = self.patterns.only(place.row)
         self._admit(place, row, source)
 
     def _admit(self, place: Talker, row: int, source: int) -> None:

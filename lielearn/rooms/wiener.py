@@ -53,12 +53,12 @@ def separate_frame(
     last_sums: Array,
     last_energy: float,
     faintness: float,
-) -> tuple[Array, float, float, Array, Array, Array]:
+) -> tuple[Array, float, Array, Array, Array]:
     """Separate a frame, given as a stack (2, D or more, F) for each of the two zones.
 
     `heard` is the reference microphone's row of each mixer. `blend` (B, B) makes levels of band
     sums (2, K, B), and the last frame's are the starting point. Returns the images (K, all bins),
-    the background's level, the fit, each zone's powers (K, F) and the band sums.
+    the background's level, each zone's powers (K, F) and the band sums.
     """
     zones, sources = (low, high), last_sums.shape[1]
     parts = _demix(low, stacks[0]), _demix(high, stacks[1])
@@ -75,16 +75,14 @@ def separate_frame(
             levels[k, b] = (LOYALTY * levels[k, b] + shared) * last_energy + 1e-3 * faintness
 
     images = np.zeros((sources, split + bins), np.complex64)
-    low_fit = 0.0
     for detail in DETAILS:
         for z in range(2):
             zone, (components, power) = zones[z], parts[z]
-            level, fit = _fit(zone, power, faintness, levels, detail, powers[z], band_sums[z])
-            low_fit = low_fit if z else fit
+            level = _fit(zone, power, faintness, levels, detail, powers[z], band_sums[z])
             if detail:
                 _wiener(zone.gains, components, level, powers[z], heard[z], images, z * split)
         levels = _levels(band_sums, blend)
-    return images, faintness, low_fit, powers[0], powers[1], band_sums
+    return images, faintness, powers[0], powers[1], band_sums
 
 
 @jitable
@@ -138,11 +136,10 @@ def _fit(
     detail: float,
     powers: Array,
     band_sums: Array,
-) -> tuple[Array, float]:
+) -> Array:
     """Improve the sources' `powers` (K, F) in one frame, and write their `band_sums` (K, B).
 
-    Returns the levels, (K, F), that `band_levels` (K, B) and the old powers predicted, and the
-    fit: the mean of min(|y|²/v, 1), which is 0.63 if the model is right and less if it is wrong.
+    Returns the levels, (K, F), that `band_levels` (K, B) and the old powers predicted.
     """
     sources, bins = powers.shape
     level = np.zeros((sources + 1, bins), np.float32)
@@ -157,17 +154,13 @@ def _fit(
             level[k, f + 1] += near * (powers[k, f] + powers[k, f + 2])
     precision, scratch = np.empty_like(power), np.empty(bins, np.float32)
     explain(power, model.gains, level, precision, np.empty_like(power), powers, scratch)
-    fit = np.float32(0)
-    for m in range(len(power)):
-        for f in range(bins):
-            fit += min(power[m, f] * precision[m, f], ONE)
     for k in range(sources):
         for b in bands:
             total = TINY
             for f in range(bins):
                 total += powers[k, f] * _triangle(model.position[f], b)
             band_sums[k, b] = total
-    return level, float(fit / power.size)
+    return level
 
 
 @jitable

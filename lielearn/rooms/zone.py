@@ -77,8 +77,8 @@ class Zone:
     def step(self, retention: float, noise: Array) -> None:
         """Q ← exp(B) Q. The rule makes B's rotation; its stretch is Newton's own."""
         demixer, gains = self.parameters.demixer, self.parameters.gains
-        misfit = float(self.sums.misfit.sum()) / len(self.sums.misfit)
-        self.potential = (misfit - self._log_volume) / self.size
+        misfit = self.sums.misfit - self._log_volumes[::MISFIT_EVERY]
+        self.potential = float(misfit.sum()) / len(misfit) / self.size
         rotation, stretch = newton_direction(self.sums, self._noise)
         self.velocity, self._kinetic = kick(self.velocity, rotation, retention, 1.0), None
         moved = series(brake(self.velocity, stretch, LONGEST_STEP), demixer, 2)
@@ -93,7 +93,9 @@ class Zone:
 
     def _derive(self, noise: Array) -> None:
         demixer, _, loading, _ = self.parameters
-        self.mixer, self._log_volume = invert(demixer)
+        self.mixer, volumes = invert(demixer)
+        self._log_volumes = np.log(volumes)
+        self.log_volume = float(self._log_volumes.sum()) / len(volumes)
         self._noise = noise_covariance(demixer, noise, loading)
 
     def store(self, slots: Array, stacks: Array, band_sums: Array) -> None:
