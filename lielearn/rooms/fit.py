@@ -1,7 +1,7 @@
 """Whether a model still describes what the microphones hear.
 
-When a gain is turned, a channel slips or a machine starts, starting afresh is quicker than waiting
-for the old frames to go. The model from before is kept, in case it was only a passing noise.
+When a gain is turned or a channel slips, starting afresh is quicker than waiting for the old frames
+to go. The model from before is kept for a while, in case it was only a passing noise.
 """
 
 from collections import deque
@@ -13,14 +13,16 @@ from lielearn.arrays import Array
 from lielearn.compilation import kernel
 from lielearn.lanes import as_lanes, fill, rough_log, total, vectors
 
-# Fits are in nats a component, and times in loud frames.
-LOST = 0.3  # of the usual
-FOUND = 0.7
-PROOF = 7.0  # the excess over those margins, added up
-RETURN = 3
+# Fits are in nats a component. Evidence is their excess over a share of the usual, added up.
+LOST, PROOF_OF_LOSS = 0.3, 7.0
+FOUND, PROOF_OF_RETURN = 0.7, 3.0
+MOST_PER_FRAME = 1.0
+
+# In loud frames.
+SETTLING = 24
 USUAL_OVER = 100
-LONGEST = 1.0
 SAVE_EVERY = 48
+ONE_EVENT = 200  # a model that lasts no longer was itself learned from the noise
 KEEP_FOR = 1000
 
 
@@ -34,52 +36,56 @@ class Watch:
     """Follows the fit of loud frames to the model, and to the one before it."""
 
     def __init__(self) -> None:
-        self.former: Saved | None = None
-        self.doubted_for = 0  # frames in a row that have fitted badly on the whole
-        self._saved: deque[Saved] = deque(maxlen=2)
-        self._usual, self._count, self._doubt, self._belief, self._former_age = 0.0, 0, 0.0, 0.0, 0
+        self._former: Saved | None = None
+        self._former_age, self._belief = 0, 0.0
+        self._saved: deque[Saved] = deque(maxlen=2)  # the newer may already hold the noise
+        self.begin_again()
 
-    def lost(self, fit: float) -> bool:
-        """Note a frame's fit to the model, and say whether the model has stopped fitting."""
+    def begin_again(self) -> None:
+        """Follow a new model, and hold on to the old one."""
+        if self._saved and not (self._former and self._former_age < ONE_EVENT):
+            self._former, self._former_age, self._belief = self._saved[0], 0, 0.0
+        self._saved.clear()
+        self._usual, self._count, self._save_at = 0.0, 0, SETTLING
+        self.doubt = 0.0  # above 1 once the model has stopped fitting
+
+    def note(self, fit: float) -> None:
+        """Take in a frame's fit to the model."""
         self._count += 1
-        self._doubt = max(0.0, self._doubt + min(LOST * self._usual - fit, LONGEST))
-        if self._count < SETTLE:
-            self._doubt = 0.0
-        self.doubted_for = self.doubted_for + 1 if self._doubt else 0
-        if self._doubt < PROOF / 4:
+        if self._count >= SETTLING:
+            evidence = min(LOST * self._usual - fit, MOST_PER_FRAME)
+            self.doubt = max(0.0, self.doubt + evidence / PROOF_OF_LOSS)
+        if self.doubt < 0.25:
             self._usual += (fit - self._usual) / min(self._count, USUAL_OVER)
-        return self._doubt > PROOF
-
-    def excuse(self) -> None:
-        self._doubt = 0.0
 
     @property
     def wants_state(self) -> bool:
-        return not self._doubt and self._count >= self._due
+        return not self.doubt and self._count >= self._save_at
 
     def save(self, state: dict[str, Array], log_volume: float) -> None:
         self._saved.append(Saved(state, log_volume, self._usual))
-        self._due = self._count + SAVE_EVERY
+        self._save_at = self._count + SAVE_EVERY
 
-    def begin_again(self) -> None:
-        """Follow a new model, and keep an old one as `former` unless there is one already."""
-        if self._saved and not (self.former and self._former_age < OLDEST):
-            self.former, self._belief, self._former_age = self._saved[0], 0.0, 0
-        self._saved.clear()
-        self._count, self._doubt, self._due = 0, 0.0, SETTLE
-
-    def former_fits(self, stack: Array) -> bool:
-        """Note a frame's fit to the former model, and say whether that one fits again."""
+    def former_state(self, stack: Array) -> dict[str, Array] | None:
+        """Try the former model on a frame's low zone, and give its state if it fits again."""
         self._former_age += 1
-        if not self.former or self._former_age > KEEP_FOR:
-            self.former = None
-            return False
-        state, log_volume, usual = self.former
+        if not self._former or self._former_age > KEEP_FOR:
+            self._former = None
+            return None
+        state, log_volume, usual = self._former
         fit = direction_fit(state["low_demixer"], state["low_gains"], log_volume, stack)
-        self._belief = max(0.0, self._belief + max(fit - FOUND * usual, -LONGEST))
-        return self._belief > RETURN
-    _due=24
-SETTLE=24;OLDEST=200
+        self._belief = max(0.0, self._belief + max(fit - FOUND * usual, -MOST_PER_FRAME))
+        return state if self._belief > PROOF_OF_RETURN else None
+
+
+@kernel
+def breadth(stack: Array, spectrum: Array, scale: float) -> float:
+    """The share of the bins of a `stack` (2, D, F) that are above `scale` times a `spectrum`."""
+    above = 0
+    for f in range(stack.shape[2]):
+        above += stack[0, 0, f] ** 2 + stack[1, 0, f] ** 2 > np.float32(scale) * spectrum[0, f]
+    return float(above / stack.shape[2])
+
 
 @kernel
 def direction_fit(demixer: Array, gains: Array, log_volume: float, stack: Array) -> float:

@@ -34,7 +34,7 @@ class Listener:
         self.quiet_for = [SPEECH_HOLD] * scene.outputs  # hops since each output's last onset
         self.unsettled = 0  # hops to go before frames are whole enough to learn from
         window = np.hanning(FRAME_HOPS * hop + 1)[:-1].astype(np.float32)
-        self._window = window * len(window)  # see `fourier.spectrum`
+        self._window = window * len(window)  # NumPy keeps single precision only with a norm
         self._synthesis = window / np.float32(1.5)  # squared Hann windows add up to 1.5
         self._history = np.zeros((DEPTH - 1, len(columns), LOW_BINS), np.complex64)
         self._detector = OnsetDetector(bins)

@@ -51,6 +51,11 @@ class Memory:
         """The slots in use."""
         return (-self.born[: self.count]).argsort()
 
+    def latest(self, talker: int, count: int) -> Array:
+        """The slots of a talker's newest frames."""
+        slots = self.newest_first()
+        return slots[self.talker[slots] == talker][:count]
+
     def admit(self, energies: list[float], talkers: list[int], idle: list[bool]) -> Array:
         """Choose and book the slots for new frames."""
         self._recent.extend(e for e, rest in zip(energies, idle, strict=True) if not rest)

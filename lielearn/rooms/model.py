@@ -12,7 +12,7 @@ from lielearn.compilation import kernel
 from lielearn.lanes import aligned
 from lielearn.rooms.alignment import align, delay_scores, describe, reorder
 from lielearn.rooms.census import Census, take_census
-from lielearn.rooms.fit import direction_fit
+from lielearn.rooms.fit import breadth, direction_fit
 from lielearn.rooms.likelihood import revisit
 from lielearn.rooms.memory import CAPACITY, Memory
 from lielearn.rooms.pairs import microphone_pairs
@@ -39,7 +39,7 @@ HIGH_EVERY = 2
 YOUNG_EVERY = 1
 CYCLE=8
 SILENCE = 1e-36  # a frame's energy, below which single precision has nothing to say
-FRESH_BELOW = 24
+FAINT, BROAD = 0.02, 0.5  # a loud frame has this share of its bins above that of their mean power
 TRACE = 0.1  # of a frame, below which a source has no part in it
 ZONE_NAMES = ("low", "high")
 
@@ -143,10 +143,16 @@ class RoomModel:
             if not (self._stages and self.finite):
                 break
 
-    def fit(self, frame: Frame) -> float:
-        """How well the low zone describes where a frame's sound comes from."""
-        low = self.zones[0]
-        return direction_fit(*low.parameters[:2], low.log_volume, frame.stacks[0])
+    def fit(self, frame: Frame) -> float | None:
+        """How well the low zone describes where a frame's sound comes from.
+
+        None for a faint or narrow sound, whose bins hold mostly noise and echoes.
+        """
+        low, stack = self.zones[0], frame.stacks[0]
+        faint = FAINT * self.memory.typical / frame.energy
+        if not self.started or breadth(stack, self._spectrum, faint) < BROAD:
+            return None
+        return direction_fit(*low.parameters[:2], low.log_volume, stack)
 
     def energy(self) -> Energy:
         """The rotation's kinetic energy per bin, and the negative log-likelihood per component."""
@@ -201,34 +207,24 @@ class RoomModel:
         self.started = True
 
     def frames_without(self, source: int, talker: int) -> Array:
-        """Flags for the remembered frames in which a source and its talker have no part."""
+        """The slots of the frames in which a source and its talker have no part."""
         count = self.memory.count
         levels = self.zones[0].band_sums[:, :, :count].sum(1)
-        flags: Array = (levels[source] < TRACE * levels.sum(0)) & (self.memory.talker[:count] != talker)
-        return flags
+        absent = levels[source] < TRACE * levels.sum(0)
+        return np.flatnonzero(absent & (self.memory.talker[:count] != talker))
 
-    def forget(self, age: int, spared: Array | None = None) -> bool:
-        """Let go of the frames older than `age`, but for those `spared`.
-
-        If few are spared, the demixers would only mislead: start them afresh, and say so.
-        """
-        if not self.started:
-            return False
-        memory = self.memory
-        recent = memory.clock - memory.born[: memory.count] <= max(age - len(self._waiting), FIRST_FRAMES)
-        slots = np.flatnonzero(recent if spared is None else spared | recent)
-        memory.keep(slots)
+    def keep(self, slots: Array, afresh: bool) -> None:
+        """Let go of all other frames, which makes sweeps quicker; `afresh`, of the demixers too."""
+        self.memory.keep(slots)
         remembered = [array for zone in self.zones for array in (zone.frames, zone.band_sums)]
         for array in (*remembered, self._powers, self._newness, self._faintness):
             array[..., : len(slots)] = array[..., slots]
         self._stages, self.census = [], None
-        afresh = bool(len(slots) - np.count_nonzero(recent) < FRESH_BELOW)
         if afresh:
             self._powers[:] = 1
             for zone in self.zones:
                 zone.band_sums[:] = self._widths[:, None] / 2
             self._start()
-        return afresh
 
     def _start(self) -> None:
         for zone in self.zones:

@@ -8,22 +8,24 @@ from lielearn.arrays import Array
 from lielearn.rooms.directions import Compass
 from lielearn.rooms.fit import Watch
 from lielearn.rooms.memory import CAPACITY, NOBODY
-from lielearn.rooms.model import Frame, RoomModel
+from lielearn.rooms.model import FIRST_FRAMES, YOUNG_FRAMES, Frame, RoomModel
 from lielearn.rooms.onsets import GROUP, Onsets
 from lielearn.rooms.pairs import microphone_pairs
 from lielearn.rooms.seating import Seating
 from lielearn.rooms.stored import stored
-from lielearn.rooms.talkers import LEAST_WEIGHT, Roster
+from lielearn.rooms.talkers import LEAST_WEIGHT, Departure, Roster, Talker
 
 # In hops of 32 ms.
 LABEL_HOLD = 4  # that frames count as a talker's after an onset
-RUSH = 128  # between two arrivals, for them to count as one event
-RELEASE = 56  # the most frames kept when a talker is replaced, as they may be the newcomer's
-CENSUS_FRAMES = 48  # before a census means anything
+RUSH = 128  # between two changes, for them to count as one event
+IMMUNITY = 512  # after going back to a model, for which it is not given up again
 
-LOUD = 0.1  # of the typical energy: fainter frames are mostly noise and echoes
-IMMUNITY = 512
-AFRESH=128
+# In frames.
+CENSUS_FRAMES = 48  # before a census means anything
+KEPT_OF_FIRST = 32  # talker, when the second arrives
+MARGIN = 4  # that may still hold a talker who has stopped
+KEPT_AT_MOST = 48  # of those since a talker was last heard, who is then replaced
+TOO_FEW = 24  # older ones, to hold on to the demixers for
 
 
 class Scene:
@@ -60,27 +62,31 @@ class Scene:
 
     def learn(self, frame: Frame, onsets: Onsets, idle: bool, retention: float) -> None:
         """Take one hop's share of learning. `idle` means that nothing has begun for a while."""
-        roster, model = self.roster, self.model
+        roster, model, before = self.roster, self.model, self.roster.talkers
         self._hops += 1
         separable = len(self.microphones) > 1 and self.outputs > 1
         if model.started or not separable:
             roster.hear(onsets)
-        talkers = roster.talkers
-        newest = min([talker.age for talker in talkers], default=CAPACITY)
         if separable:
+            talkers = roster.talkers
             silence, latest = min([(t.silent_for, t.row) for t in talkers], default=(0, NOBODY))
-            label = latest if silence < LABEL_HOLD else NOBODY
+            newest = min([talker.age for talker in talkers], default=CAPACITY)
             model.unsettled = newest < CAPACITY and self._hops - newest > RUSH
+            label = latest if silence < LABEL_HOLD else NOBODY
             model.learn(frame, onsets.newness, label, idle, retention)
         census, model.census = model.census, None
-        if census and census.frames >= CENSUS_FRAMES and not roster.departure:
+        if census and census.frames >= CENSUS_FRAMES:
             roster.count(census, self.seating.sources, len(self.microphones))
-        if roster.departure:
-            self._replace(*roster.departure)
+
+        departure, roster.departure = roster.departure, None
         if not model.finite:
             self.restart(self.sound)
-        elif model.started and frame.energy > LOUD * model.memory.typical:
-            self._check_fit(frame, newest)
+        elif departure:
+            self._replace(departure)
+        elif len(roster.talkers) > len(before) == 1:
+            self._make_room(*before)
+        elif (fit := model.fit(frame)) is not None:
+            self._check_fit(frame, fit)
         if census or max(onsets.totals) >= LEAST_WEIGHT or self._hops % 4 == 0:
             self._follow_roster()
 
@@ -100,39 +106,47 @@ class Scene:
         self.model.restore(state, np.argsort(self.seating.sources), age)
         self._follow_roster()
 
-    def _check_fit(self, frame: Frame, newest: int) -> None:
-        watch, model, talkers = self._watch, self.model, self.roster.talkers
-        if watch.former_fits(frame.stacks[0]) and watch.former and self.roster.missed is None:
-            self.restore(watch.former.state)
+    def _check_fit(self, frame: Frame, fit: float) -> None:
+        """Start afresh if the model has stopped fitting, or go back to one that fits again."""
+        watch, talkers = self._watch, self.roster.talkers
+        watch.note(fit)
+        if (former := watch.former_state(frame.stacks[0])) and not self.roster.missed:
+            self.restore(former)
             self._immune_until = self._hops + IMMUNITY
-        elif watch.lost(model.fit(frame)):
-            arriving = len(talkers) < self.outputs
-            if arriving and watch._doubt < ROOMY * 7:
-                return
-            if newest < RUSH or self._hops < self._immune_until:
-                watch.excuse()
+        elif watch.doubt > (2 if len(talkers) < self.outputs else 1):  # a newcomer fits badly too
+            if self._hops < self._immune_until or any(talker.age < RUSH for talker in talkers):
+                watch.doubt = 0
             else:
                 self.restart(self.sound)
                 self._watch, self._fresh_at, self.roster.missed = watch, self._hops, None
                 watch.begin_again()
         elif watch.wants_state:
-            watch.save(self.state(), model.zones[0].log_volume)
+            watch.save(self.state(), self.model.zones[0].log_volume)
 
-    def _replace(self, talker: int, silent_for: int) -> None:
-        self.roster.departure = None
-        if self._hops - self._fresh_at > AFRESH:
-            spared = self.model.frames_without(self.seating.sources[talker], talker)
-            self.changes += 1
-            if self.model.forget(min(silent_for, RELEASE), spared):
-                self._begin_again()
-            self._watch.begin_again()
-        else:
+    def _make_room(self, first: Talker) -> None:
+        """Begin again for a second talker, as a lone voice has spread over every source."""
+        memory = self.model.memory
+        if memory.count > YOUNG_FRAMES and first.age > RUSH:
+            recent = memory.newest_first()[:FIRST_FRAMES]
+            self._keep(np.union1d(recent, memory.latest(first.row, KEPT_OF_FIRST)), afresh=True)
+
+    def _replace(self, departure: Departure) -> None:
+        """Forget the frames that hold a talker who has gone."""
+        if not self.model.started or self._hops - self._fresh_at <= RUSH:
             self.roster.missed = None
+            return
+        talker, silent_for = departure
+        recent = self.model.memory.newest_first()[: min(silent_for - MARGIN, KEPT_AT_MOST)]
+        slots = np.union1d(recent, self.model.frames_without(self.seating.sources[talker], talker))
+        self._keep(slots, afresh=len(slots) - len(recent) < TOO_FEW)
+        self._watch.begin_again()
 
-    def _begin_again(self) -> None:
+    def _keep(self, slots: Array, afresh: bool) -> None:
+        self.model.keep(slots, afresh)
         self.changes += 1
-        self._fresh_at = self._hops
-        self._loosen_talkers()
+        if afresh:
+            self._fresh_at = self._hops
+            self._loosen_talkers()
 
     def _loosen_talkers(self) -> None:
         """A fresh model deals out its sources anew."""
@@ -141,4 +155,3 @@ class Scene:
 
     def _follow_roster(self) -> None:
         self.seating.follow(self._hops, len(self.microphones), self.model.started)
-FORMER=0;ROOMY=2

@@ -18,6 +18,7 @@ from lielearn.rooms.onsets import GROUP
 from lielearn.rooms.pairs import microphone_pairs
 from lielearn.rooms.scene import Scene
 from lielearn.rooms.settings import RETENTION, Layout, check_directions, check_learner
+from lielearn.rooms.sharpener import Sharpener, window_for
 from lielearn.sensors import Geometry, sensor_positions
 
 
@@ -71,6 +72,7 @@ class Separator:
         self.n_channels, self.n_sources, self.sample_rate = n_channels, n_sources, sample_rate
         self.latency = layout.latency
         self._direct = layout.latency < FRAME_HOPS * layout.hop
+        self._window = window_for(layout.latency, sample_rate)
         self.priming = (2 * FRAME_HOPS + 1) * layout.hop
         self._compass = None
         if geometry is not None:
@@ -106,14 +108,15 @@ class Separator:
             start = intake.filled
             count = min(len(samples) - done, hop - start)
             intake.take(samples[done : done + count])
-            output[done : done + count] = (
-                self._convolver.render(intake.recent, start, count)
-                if self._convolver
-                else listener.finished(start, count)
-            )
+            if self._convolver:
+                self._convolver.render(intake.recent, start, output[done : done + count])
+            else:
+                output[done : done + count] = listener.finished(start, count)
             done += count
             if intake.filled == hop:
                 self._end_hop()
+        if self._sharpener:
+            self._sharpener.apply(output)
         return output
 
     def flush(self) -> Array:
@@ -121,7 +124,9 @@ class Separator:
         ending = copy.copy(self)
         ending.frozen = True
         ending._imitator = copy.copy(self._imitator)
-        ending._listener, ending._convolver = copy.deepcopy((self._listener, self._convolver))
+        ending._listener, ending._convolver, ending._sharpener = copy.deepcopy(
+            (self._listener, self._convolver, self._sharpener)
+        )
         padding = np.zeros((self.latency, self.n_channels))
         padding[:, self._layout.columns] = self._listener.intake.offsets
         return ending.process(padding)
@@ -139,8 +144,10 @@ class Separator:
             layout.columns, self._scene, layout.hop, layout.bins, hops, routed=not self._direct
         )
         self._convolver = self._imitator and Convolver(self._imitator.taps, layout.hop)
+        self._sharpener = None
         if self._imitator:
             self._imitator.unbroken = 0
+            self._sharpener = Sharpener(self.n_sources, self._window, self.sample_rate)
 
     def reset(self) -> None:
         """Forget all that was learned. The signal runs on without a break."""
@@ -213,7 +220,8 @@ class Separator:
         return scene
 
     def _new_imitator(self, scene: Scene) -> Imitator | None:
-        return Imitator(scene, self._layout.hop, self.latency) if self._direct else None
+        hop = self._layout.hop
+        return Imitator(scene, hop, self.latency, self._window) if self._direct else None
 
     def _checked(self, samples: ArrayLike) -> Array:
         samples = np.asarray(samples)

@@ -21,8 +21,8 @@ from lielearn.rooms.stored import stored
 LEAST_WEIGHT = 7
 HALF_TRUST = 40
 SOURCE_PROOF = 20  # unexplained weight from one source, before it may be a new talker
-LATELY=.1;INTRUDER_PROOF=25;MOVE=0;SHARED=0;FLOOR=.4;STRICT=1
 STRANGER_PROOF = 40  # the same for a voice that no source has taken up
+INTRUDER_PROOF = 25  # the same from all sources, once the census finds a voice too many
 TALKER_MEMORY = 10.0  # per group of bins
 CANDIDATE_MEMORY = 3.0
 RECENT = 3.0  # trusted frames in a running mean
@@ -64,7 +64,7 @@ class Talker:
     @property
     def tolerance(self) -> float:
         """Below 1 without echoes, where onsets are exact and small differences are real."""
-        return min(1.0, FLOOR + 4 * self.usual_misfit)
+        return min(1.0, 0.4 + 4 * self.usual_misfit)
 
 
 class Departure(NamedTuple):
@@ -94,7 +94,6 @@ class Roster:
 
     def hear(self, onsets: Onsets) -> None:
         """Learn from a frame."""
-        self.departure = None
         for talker in self.places:
             talker.age += 1
             talker.silent_for += 1
@@ -118,7 +117,7 @@ class Roster:
         talkers = self.talkers
         self._voices = _voices(census.together, CONTESTED + LUCK / census.frames)
         heard = sum(talker.silent_for < VACANCY for talker in talkers)
-        self._intruded = len(talkers) > heard and _voices(census.lately, LATELY) > max(heard, 1)
+        self._intruded = len(talkers) > heard and _voices(census.lately, CONTESTED + LUCK / 72) > max(heard, 1)
         if self._voices > max(1, len(talkers)):
             for talker in talkers:
                 if talker.age < PROBATION:  # its pattern is a blend of all who speak
@@ -161,9 +160,9 @@ class Roster:
         if self.missed and trust > 0.15 and self.missed.misfit(0, pattern, weight)[0] < min(misfit, FAMILIAR):
             self.missed = None
         young, own = talker.age < YOUTH, talker.source == source
-        if young and own and (SHARED or sum(other.source == source for other in talkers) == 1):
+        if young and own and sum(other.source == source for other in talkers) == 1:
             patterns.copy(self.sources + source, talker.row)
-        elif young and not SHARED and misfit < FAMILIAR:
+        elif young and misfit < FAMILIAR:
             patterns.absorb(talker.row, pattern, weight, CANDIDATE_MEMORY)
 
         if misfit > FAMILIAR * talker.tolerance and amount > 0.1 * total:
@@ -175,7 +174,7 @@ class Roster:
             patterns.absorb(2 * self.sources, pattern, weight, CANDIDATE_MEMORY)
             if misfit > ALIEN * talker.tolerance:
                 self.unexplained[-1] += judged * (strange < FAMILIAR)
-            elif talker.silent_for < VACANCY and not self._intruded and (MOVE or len(talkers)==1):  # moving
+            elif len(talkers) == 1:  # moving, or the rig has changed
                 patterns.absorb(talker.row, pattern, weight, TALKER_MEMORY)
             elif all(other.silent_for > VACANCY for other in talkers):  # the rig has changed
                 patterns.absorb(talker.row, pattern, weight, CANDIDATE_MEMORY)
@@ -201,7 +200,7 @@ class Roster:
         if place.present and place.silent_for < VACANCY:
             return
         for talker in self.talkers:
-            if (self.patterns.distance(talker.row, row) or 0) < DISTINCT * (1 if STRICT and place.present else talker.tolerance):
+            if (self.patterns.distance(talker.row, row) or 0) < DISTINCT * (1 if place.present else talker.tolerance):
                 return
         if place.present:
             self.departure = Departure(place.row, place.silent_for)
