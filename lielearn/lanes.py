@@ -49,8 +49,7 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, _VECTOR)
 
 
-@intrinsic
-def as_lanes(_: Any, array: Any) -> Any:
+def _as_lanes(_: Any, array: Any) -> Any:
     """View contiguous float32 (..., n · WIDTH) as (..., n) vectors."""
     if (array.dtype, array.layout) != (types.float32, "C"):
         return None
@@ -69,6 +68,9 @@ def as_lanes(_: Any, array: Any) -> Any:
         return new._getvalue()
 
     return types.Array(Lanes, array.ndim, "C", aligned=False)(array), build
+
+
+as_lanes = intrinsic(_as_lanes)
 
 
 @jitable

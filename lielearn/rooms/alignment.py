@@ -20,6 +20,7 @@ LONGEST_DELAY = 1 / 32  # of a frame: 4 ms, or 1.4 m
 
 # The weights of the cues below and above the pivot. An echo can fake a delay in a low bin.
 DELAY = (0.8, 6.0)
+ONE_PAIR_DELAY = 1.6
 ENVELOPE = (4.0, 3.0)
 NEIGHBOURS = (1.0, 3.0)
 NEIGHBOURS_RATE = (0.15, 0.03)
@@ -110,6 +111,8 @@ def _compare(phases: Array, expected: Array, weight: float) -> Array:
     mean = np.float32(2 / (sources * sources - sources))
     for f in range(bins):
         scale[f] = np.float32(weight * DELAY[1] / pairs) / (np.float32(1.03) - mean * scale[f])
+    for f in range(PIVOT, bins if pairs == 1 else 0):  # but one pair's echoes say as much
+        scale[f] = weight * ONE_PAIR_DELAY
     for f in range(PIVOT):
         widest = 0.0
         for k in range(sources):
@@ -133,7 +136,11 @@ def align(powers: Array, strength: Array, emphasis: Array, delays: Array) -> Arr
     """
     bins, sources, count = len(powers), powers.shape[1], len(emphasis)
     held, loudness = as_lanes(powers), _loudness(powers, strength, emphasis)
-    envelope, neighbours, guide = vectors(sources, count), vectors(sources, count), vectors(1, count)
+    envelope, neighbours, guide = (
+        vectors(sources, count),
+        vectors(sources, count),
+        vectors(1, count),
+    )
     _add_up(loudness, VOICE[0], min(VOICE[1], bins), ONE, envelope)
     _add_up(loudness, VOICE[0], min(VOICE[1], bins), ONE, neighbours)
     order, scores = np.empty((sources, bins), np.int64), np.empty((sources, sources), np.float32)

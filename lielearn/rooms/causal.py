@@ -19,7 +19,6 @@ LARGEST_TAP = 1e6
 MEMORY = 32
 MEMORY_WHILE_WAITING = 128  # for a silent talker, whose part of the statistics would fade
 HASTE = 32  # after a fresh start: no round is skipped, and each takes more steps
-HASTE2=21;HASTE1=32;GROW=.25
 REFILL = 20  # after a restore, the taps rest until the statistics are back
 
 
@@ -31,6 +30,8 @@ class Imitator:
     """
 
     taps: Array  # the outputs' filters
+    unbroken: int  # hops in a row that the model has learned from
+    _changes: int
 
     def __init__(self, scene: Scene, hop: int, latency: int, reserve: int) -> None:
         self._hop, self._lookahead, self._reserve = hop, latency - reserve, reserve
@@ -60,7 +61,7 @@ class Imitator:
         elif phase == 0:
             self._observe(listener, scene)
         elif phase < ROUND - 1 and not self._resting:
-            for _ in range(1 + (self._blocks < HASTE1) + (self._blocks < HASTE2)):
+            for _ in range(1 + (self._blocks < HASTE)):
                 self._fit.improve()
             self._too_early[:] = 0
             if not self._fit.largest_tap() < LARGEST_TAP:
@@ -87,8 +88,7 @@ class Imitator:
         taps = np.zeros(shape, np.float32)
         taps[:, scene.reference, latency] = 1 / scene.outputs
         self._adopt(taps, scene)
-        self._blocks = self._resting = 0
-        self.unbroken = 0  # hops in a row that the model has learned from
+        self._blocks = self._resting = self.unbroken = 0
         self._working = False
 
     def _adopt(self, taps: Array, scene: Scene) -> None:
@@ -105,8 +105,10 @@ class Imitator:
         power = float(np.vdot(samples, samples)) / samples.size
         window = self._window * max(power, typical, 1e-30) ** -0.5
         waiting = any(talker.silent_for > 64 for talker in scene.roster.talkers)
-        memory = min(2 + GROW * self._blocks, MEMORY_WHILE_WAITING if waiting else MEMORY)
+        memory = min(2 + self._blocks / 5, MEMORY_WHILE_WAITING if waiting else MEMORY)
         self._blocks, self._resting = self._blocks + 1, max(self._resting - 1, 0)
-        self._fit.observe(samples * window, listener.output[:, -late - size : -late] * window, memory)
+        self._fit.observe(
+            samples * window, listener.output[:, -late - size : -late] * window, memory
+        )
         if self._blocks % 16 == 0 or self._blocks <= 8 or self._resting == 1:
             self._fit.precondition()

@@ -19,12 +19,12 @@ SPARSE = 10  # onsets, below which a ratio says little
 
 
 class Census(NamedTuple):
-    """Entry j compares the onsets of each bin's (j + 2)th busiest source with its (j + 1)th's."""
+    """The first three compare each bin's second busiest source with its first, and so on."""
 
-    lately: Array  # (K - 1,): in the newest spell
-    together: Array  # (K - 1,): within spells
-    ever: Array  # (K - 1,): over all the frames
-    onsets: Array  # (K,): each source's, in all
+    lately: list[float]  # in the newest spell
+    together: list[float]  # within spells
+    ever: list[float]  # over all the frames
+    onsets: list[float]  # each source's, in all
     frames: int
 
 
@@ -32,20 +32,26 @@ def take_census(powers: Array, strength: Array, newness: Array, ranks: Array) ->
     """From `powers` (F, K, T) times `strength` (K, F), the share of each bin that is new sound,
     (F, T), and how many frames are newer than each, (T,), which is -1 for an empty slot."""
     spells = ranks // SPELL == np.arange(ranks.max() // SPELL + 1)[:, None]
-    counts = _count_onsets(powers, strength, newness, spells.astype(np.float32))
-    whole = counts.sum(0)
-    spelled, ever = np.sort(counts).sum(1), np.sort(whole).sum(0)
-    totals = np.array([spelled[0], spelled.sum(0), ever])
-    lately, together, ever = totals[:, -2::-1] / (totals[:, :0:-1] + SPARSE)
-    return Census(lately, together, ever, whole.sum(0), int(ranks.max()) + 1)
+    ranked, onsets = _count_onsets(powers, strength, newness, spells.astype(np.float32))
+    totals = np.array([ranked[0], ranked[:-1].sum(0), ranked[-1]])
+    lately, together, ever = (totals[:, 1:] / (totals[:, :-1] + SPARSE)).tolist()
+    return Census(lately, together, ever, onsets.tolist(), int(ranks.max()) + 1)
 
 
 @kernel
-def _count_onsets(powers: Array, strength: Array, newness: Array, spells: Array) -> Array:
-    """(spells, F, K): the onsets that are clearly each source's."""
-    sources, power, new, spell = len(strength), as_lanes(powers), as_lanes(newness), as_lanes(spells)
-    counts = np.zeros((len(spells), len(newness), sources), np.float32)
-    claims = vectors(sources, spells.shape[1])
+def _count_onsets(
+    powers: Array, strength: Array, newness: Array, spells: Array
+) -> tuple[Array, Array]:
+    """The onsets of each bin's busiest source, its second and so on, added up over the bins: for
+    each spell and then for all, (spells + 1, K). And each source's own onsets, (K,)."""
+    sources, power, new, spell = (
+        len(strength),
+        as_lanes(powers),
+        as_lanes(newness),
+        as_lanes(spells),
+    )
+    ranked, onsets = np.zeros((len(spells) + 1, sources), np.float32), np.zeros(sources, np.float32)
+    counts, claims = np.empty_like(ranked), vectors(sources, spells.shape[1])
     for f in range(LOWEST_BIN, len(newness)):
         for t in range(spell.shape[1]):
             everyone = fill(1e-30)
@@ -55,10 +61,19 @@ def _count_onsets(powers: Array, strength: Array, newness: Array, spells: Array)
                 share = max(power[f, k, t] * strength[k, f] / everyone, 0.01)
                 cube = share * share * share
                 claims[k, t] = new[f, t] * cube * cube
-        for s in range(len(spells)):
-            for k in range(sources):
+        for k in range(sources):
+            counts[-1, k] = 0
+            for s in range(len(spells)):
                 count = fill(0)
                 for t in range(spell.shape[1]):
                     count += claims[k, t] * spell[s, t]
-                counts[s, f, k] = total(count)
-    return counts
+                counts[s, k] = total(count)
+                counts[-1, k] += counts[s, k]
+            onsets[k] += counts[-1, k]
+        for s in range(len(counts)):
+            for k in range(sources):
+                rank = 0
+                for j in range(sources):
+                    rank += counts[s, j] > counts[s, k] or (counts[s, j] == counts[s, k] and j < k)
+                ranked[s, rank] += counts[s, k]
+    return ranked, onsets

@@ -115,4 +115,4 @@ def direction_fit(demixer: Array, gains: Array, log_volume: float, stack: Array)
                 spread += rough_log(gain[k, m, t])
             best = max(best, rough_log(heard / whitened) - spread / size)
         fit += best
-    return float(total(fit)) / bins + log_volume / size
+    return float(total(fit) / bins + log_volume / size)

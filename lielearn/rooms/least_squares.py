@@ -12,7 +12,7 @@ from lielearn.geometry.stacks import product
 from lielearn.rooms.newton import invert
 
 RIDGE = 1e-5
-PRECONDITIONER_RIDGE = 3e-3
+PRECONDITIONER_RIDGE = 5e-4
 
 
 class FilterFit:
@@ -41,7 +41,7 @@ class FilterFit:
         error = self._spectra(targets) * self._delay - product(x[None], self._response)[0]
         # Speech has sharp peaks, which would slow the solver: flatten them by half.
         power = (x.real**2 + x.imag**2).sum(0)
-        self._level += (power - self._level) / min(memory * LEV, 16)
+        self._level += (power - self._level) / min(memory, 16)
         weight = 1 / np.sqrt(self._level + power + 2e-3 * self._level.mean() + 1e-20)
         _accumulate(self._covariance, x, x, weight, 1 - 1 / memory)
         _accumulate(self._residual, x, error, weight, 1 - 1 / memory)
@@ -83,7 +83,7 @@ class FilterFit:
 
     def _truncated(self, spectra: Array) -> Array:
         return np.fft.irfft(spectra, norm="ortho")[..., : self._taps.shape[2]]
-LEV=1
+
 
 @kernel
 def _accumulate(sums: Array, left: Array, right: Array, weight: Array, keep: float) -> None:

@@ -28,7 +28,7 @@ class Listener:
         """Keep `hops` hops of input and of output: the talkers if `routed`, else the sources."""
         self.hop = hop
         sources = list(range(scene.outputs))
-        self._routing = None if routed else Routing(sources, [[0.0] * len(sources)] * len(sources))
+        self._routing = None if routed else Routing(sources, np.eye(len(sources), dtype="f4"))
         self.intake, self.health = Intake(columns, hop, hops), Health(columns, ~scene.sound)
         self.output = np.zeros((scene.outputs, hops * hop), np.float32)
         self.quiet_for = [SPEECH_HOLD] * scene.outputs  # hops since each output's last onset

@@ -14,6 +14,8 @@ QUIET = 100  # times below the typical energy
 ACCIDENT = 300  # times above it
 QUIET_SLOTS = CAPACITY // 8
 QUOTA_SLOTS = CAPACITY // 2  # divided among the talkers
+# A frame counts for less as its talker says more, so that the model keeps up with those who move.
+FRESH, FADE = 24, 48  # frames
 
 
 class Memory:
@@ -41,11 +43,9 @@ class Memory:
         return np.minimum(np.maximum(ratios, 0.1), 1e5).astype(np.float32)
 
     def weights(self) -> Array:
-        """Equal weights, (lanes,), but none for empty slots and loud accidents."""
-        counted = self.energy[: self.lanes] < ACCIDENT * self.typical
-        counted[self.count :] = False
-        weights: Array = counted / np.float32(max(np.count_nonzero(counted), 1))
-        return weights
+        """(lanes,), adding up to 1: less for stale frames, and none for empty slots or accidents."""
+        limit = ACCIDENT * self.typical
+        return _weights(self.newest_first(), self.talker, self.energy < limit, self.lanes)
 
     def newest_first(self) -> Array:
         """The slots in use."""
@@ -54,7 +54,8 @@ class Memory:
     def latest(self, talker: int, count: int) -> Array:
         """The slots of a talker's newest frames."""
         slots = self.newest_first()
-        return slots[self.talker[slots] == talker][:count]
+        theirs: Array = slots[self.talker[slots] == talker]
+        return theirs[:count]
 
     def admit(self, energies: list[float], talkers: list[int], idle: list[bool]) -> Array:
         """Choose and book the slots for new frames."""
@@ -63,10 +64,10 @@ class Memory:
         self.typical = ranked[2 * len(ranked) // 3]
 
         slots = np.arange(self.count, self.count + len(energies))
+        order, quiet = self.newest_first(), self.idle | (self.energy < self.typical / QUIET)
+        worth = _worth(order, quiet, self.talker, self.sources)
         if (lacking := self.count + len(slots) - CAPACITY) > 0:
-            order, quiet = self.newest_first(), self.idle | (self.energy < self.typical / QUIET)
-            spared = _worth(order, quiet, self.talker, self.sources)
-            slots[-lacking:] = order[::-1][spared[::-1].argsort(kind="stable")[:lacking]]
+            slots[-lacking:] = order[::-1][worth[::-1].argsort(kind="stable")[:lacking]]
         self.born[slots] = np.arange(self.clock, self.clock + len(slots))
         self.energy[slots], self.talker[slots], self.idle[slots] = energies, talkers, idle
         self.clock += len(slots)
@@ -93,3 +94,17 @@ def _worth(newest_first: Array, quiet: Array, talker: Array, sources: int) -> Ar
             seen[talker[slot]] += 1
             worth[rank] += seen[talker[slot]] <= QUOTA_SLOTS // sources
     return worth
+
+
+@kernel
+def _weights(newest_first: Array, talker: Array, counted: Array, lanes: int) -> Array:
+    weights, seen = np.zeros(lanes, np.float32), np.zeros(len(talker), np.int64)
+    everything = np.float32(1e-9)
+    for slot in newest_first:
+        seen[talker[slot]] += 1
+        if counted[slot]:
+            weights[slot] = np.exp(min(FRESH - seen[talker[slot]], 0) / FADE)
+            everything += weights[slot]
+    for slot in newest_first:
+        weights[slot] /= everything
+    return weights

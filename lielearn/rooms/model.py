@@ -34,10 +34,8 @@ RIDGE = 1e-6
 FIRST_FRAMES = 12
 FLAT_FRAMES = 24
 FRAMES_PER_COMPONENT = 10
-YOUNG_FRAMES = 96  # until then every sweep covers every bin
-HIGH_EVERY = 2
-YOUNG_EVERY = 1
-CYCLE=8
+YOUNG_FRAMES = 80  # until then every sweep covers every bin
+HIGH_EVERY = 3  # sweeps, after that: the high zone holds little, and can wait
 SILENCE = 1e-36  # a frame's energy, below which single precision has nothing to say
 FAINT, BROAD = 0.02, 0.5  # a loud frame has this share of its bins above that of their mean power
 TRACE = 0.1  # of a frame, below which a source has no part in it
@@ -245,10 +243,9 @@ class RoomModel:
             ]
             for zone in self.zones
         )
-        every = HIGH_EVERY if self.memory.count > YOUNG_FRAMES and not self.unsettled else YOUNG_EVERY
-        if self._sweeps % every:
-            return [self._admit, *low, *(CYCLE-4) * [_rest]]  # the high zone holds little, and can wait
-        return [self._admit, *low, *high, self._align, *(CYCLE-8) * [_rest]]
+        if self.memory.count > YOUNG_FRAMES and self._sweeps % HIGH_EVERY and not self.unsettled:
+            return [self._admit, *low, *4 * [_rest]]
+        return [self._admit, *low, *high, self._align]
 
     def _admit(self) -> None:
         frames, newness, talkers, idle = zip(*self._waiting, strict=True)

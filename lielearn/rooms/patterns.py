@@ -23,13 +23,17 @@ class Patterns:
     def only(self, row: int) -> "Patterns":
         """A copy of one row, as row 0."""
         single = Patterns(1, *self.means.shape[1:])
-        single.means[0], single.mass[0], single.usable = self.means[row], self.mass[row], self.usable
+        single.means[0], single.mass[0], single.usable = (
+            self.means[row],
+            self.mass[row],
+            self.usable,
+        )
         return single
 
     def absorb(
         self, row: int, pattern: Array, weight: Array, memory: float, keep: float = 1.0
     ) -> None:
-        """Move a row towards a `pattern` (C, G) of `weight` (G,), having kept a share of its mass."""
+        """Move a row towards a `pattern` (C, G) of `weight` (G,), after its mass fades."""
         _absorb(self.means, self.mass, row, pattern, weight, self.usable, memory, keep)
 
     def misfit(self, row: int, pattern: Array, weight: Array) -> tuple[float, float]:
@@ -79,4 +83,4 @@ def _misfit(
             old += known[g] * means[row, c, g] ** 2
             new += known[g] * pattern[c, g] ** 2
     fit = max(float(both), 0.0) ** 2 / (old * new)
-    return max(0.0, 1 - fit * judged / (judged + 0.1)), float(judged)
+    return max(0.0, float(1 - fit * judged / (judged + 0.1))), float(judged)

@@ -8,6 +8,7 @@ from lielearn.arrays import Array
 from lielearn.compilation import kernel
 
 TINY = np.float32(1e-20)
+WHOLE_BAND = np.float32(0.1)  # a spare source may hold a band that its talker's own source lacks
 
 
 def match(scores: Sequence[Sequence[float]]) -> list[int]:
@@ -27,15 +28,15 @@ class Routing:
     talkers, and `affinity` (output, source) says whose onsets each has lately held.
     """
 
-    def __init__(self, own: list[int], affinity: list[list[float]]) -> None:
+    def __init__(self, own: list[int], affinity: Array) -> None:
         used = [output for output, source in enumerate(own) if source >= 0]
         self.lone = None if len(used) > 1 else next(iter(used), 0)
         # The nearest that fixed filters come to `apply`: one output for each source.
         self.outputs = [
-            own.index(k) if k in own else max(used or [0], key=lambda o: affinity[o][k])
+            own.index(k) if k in own else max(used or [0], key=lambda o: affinity[o, k])
             for k in range(len(own))
         ]
-        self._own, self._affinity = np.array(own), np.array(affinity, np.float32)
+        self._own, self._affinity = np.array(own), affinity
 
     def apply(self, images: Array, whole: Array, scale: float) -> Array:
         """Each output's spectrum, from the sources' `images` (K, F) and `scale` times the `whole`
@@ -61,15 +62,16 @@ def _route(images: Array, own: Array, affinity: Array, whole: Array, scale: floa
     # A spare source goes to the talkers who are loud in that bin, and known to use it.
     for k in range(outputs):
         if spare[k]:
-            total = np.zeros(bins, np.float32)
+            total, claims = np.zeros(bins, np.float32), np.zeros_like(power)
             for o in range(outputs):
                 claim = (affinity[o, k] + np.float32(0.01)) ** 2
-                for f in range(bins):
-                    total[f] += claim * power[o, f]
+                for f in range(bins if own[o] >= 0 else 0):
+                    piece = images[k, f].real ** 2 + images[k, f].imag ** 2
+                    claims[o, f] = claim * (power[o, f] + WHOLE_BAND * piece)
+                    total[f] += claims[o, f]
             for o in range(outputs):
-                claim = (affinity[o, k] + np.float32(0.01)) ** 2
                 for f in range(bins):
-                    spectra[o, f] += images[k, f] * (claim * power[o, f] / total[f])
+                    spectra[o, f] += images[k, f] * (claims[o, f] / total[f])
     # The bins above the model's are shared out as its highest quarter is.
     top, everyone = np.zeros(outputs, np.float32), TINY
     for o in range(outputs if len(whole) > bins else 0):

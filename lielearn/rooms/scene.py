@@ -87,7 +87,8 @@ class Scene:
             self._make_room(*before)
         elif (fit := model.fit(frame)) is not None:
             self._check_fit(frame, fit)
-        if census or max(onsets.totals) >= LEAST_WEIGHT or self._hops % 4 == 0:
+        heard = max(onsets.totals) >= LEAST_WEIGHT
+        if self._hops % (2 if heard else 8) == 0 or len(roster.talkers) != len(before):
             self._follow_roster()
 
     def state(self) -> dict[str, Array]:

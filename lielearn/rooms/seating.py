@@ -79,4 +79,5 @@ class Seating:
     def _route(self) -> None:
         places = self.places()
         own = [self.sources[place] if self._open[place] else -1 for place in places]
-        self.routing = Routing(own, [self._roster.places[place].affinity for place in places])
+        affinity = np.array([self._roster.places[place].affinity for place in places], np.float32)
+        self.routing = Routing(own, affinity)

@@ -17,7 +17,7 @@ WINDOW_SECONDS = 0.004
 BINS = GRAIN  # 250 Hz apart, up to 8 kHz
 LEAKAGE = 0.11  # of the recent power
 OWN_SECONDS, RECENT_SECONDS = 0.013, 0.02  # the memories of an output's power, and of everyone's
-TINY = 1e-36
+TINY, HUGE = 1e-30, 1e30
 
 
 def window_for(latency: int, sample_rate: float) -> int:
@@ -107,7 +107,7 @@ def _find_changes(
     for k in range(outputs):
         for v in range(lanes):
             power = spectra[k, v] * spectra[k, v] + spectra[k, lanes + v] * spectra[k, lanes + v]
-            powers[k, v] += own_rate * (power + TINY - powers[k, v])
+            powers[k, v] = max(powers[k, v] + own_rate * (min(power, HUGE) - powers[k, v]), TINY)
     for k in range(outputs):  # an output that leads in most bins is believed in the others
         lead = fill(0)
         for v in range(lanes):
@@ -117,7 +117,7 @@ def _find_changes(
     for v in range(lanes):
         everyone = _sum(powers, outputs, v)
         powers[outputs, v] += recent_rate * (everyone - powers[outputs, v])
-        leakage = LEAKAGE * powers[outputs, v] / everyone * _sum(gains, outputs, v)
+        leakage = min(LEAKAGE * powers[outputs, v] / everyone, 1e3) * _sum(gains, outputs, v)
         for k in range(outputs):
             gains[k, v] /= gains[k, v] + leakage
         for part in (v, lanes + v):
@@ -125,7 +125,7 @@ def _find_changes(
             for k in range(outputs):
                 spectra[k, part] *= gains[k, v] - 1
                 spare -= spectra[k, part]
-            spare /= _sum(gains, outputs, v) + TINY
+            spare /= _sum(gains, outputs, v)
             for k in range(outputs):
                 spectra[k, part] += gains[k, v] * spare
 

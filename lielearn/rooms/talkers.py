@@ -37,12 +37,13 @@ VACANCY = 44  # of silence, before a talker's place may go to a newcomer
 # Misfits: the share of a pattern that another leaves unexplained. In rooms, a talker's own onsets
 # leave 0.1 to 0.4, and another's 0.6 to 1.
 FAMILIAR = 0.5
+MOVING = 5  # times the usual misfit: up to that, a lone talker has only moved
 ALIEN = 0.8
 TWINS = 0.27
 DISTINCT = 0.65
 HABIT = 0.1  # in favour of the talker who has held the source: it tells twins apart
 
-# The census's ratios. One voice gives under 0.05 and two over 0.1, but few frames give more by luck.
+# The census's ratios. One voice gives under 0.05 and two over 0.1, but few frames add luck.
 CONTESTED, LUCK, UNCONTESTED = 0.06, 3, 0.02
 
 
@@ -64,7 +65,7 @@ class Talker:
     @property
     def tolerance(self) -> float:
         """Below 1 without echoes, where onsets are exact and small differences are real."""
-        return min(1.0, 0.4 + 4 * self.usual_misfit)
+        return min(1.0, 0.04 + 4 * self.usual_misfit)
 
 
 class Departure(NamedTuple):
@@ -105,7 +106,9 @@ class Roster:
             lead = (total / top_two) ** 4 if total >= LEAST_WEIGHT else 0
             if lead > 0.02:
                 weight = onsets.weights[source] * lead
-                self.patterns.absorb(self.sources + source, onsets.pattern, weight, CANDIDATE_MEMORY)
+                self.patterns.absorb(
+                    self.sources + source, onsets.pattern, weight, CANDIDATE_MEMORY
+                )
                 self._recognise(source, onsets.pattern, weight, total * lead)
                 if self.unexplained[source] >= SOURCE_PROOF and len(self.talkers) < self.sources:
                     self._consider(self.sources + source, source)
@@ -117,7 +120,9 @@ class Roster:
         talkers = self.talkers
         self._voices = _voices(census.together, CONTESTED + LUCK / census.frames)
         heard = sum(talker.silent_for < VACANCY for talker in talkers)
-        self._intruded = len(talkers) > heard and _voices(census.lately, CONTESTED + LUCK / 72) > max(heard, 1)
+        self._intruded = len(talkers) > heard and _voices(
+            census.lately, CONTESTED + LUCK / 72
+        ) > max(heard, 1)
         if self._voices > max(1, len(talkers)):
             for talker in talkers:
                 if talker.age < PROBATION:  # its pattern is a blend of all who speak
@@ -157,7 +162,11 @@ class Roster:
         fits.sort(key=lambda fit: fit[0] - HABIT * fit[2].affinity[source])
         misfit, amount, talker = fits[0]
         trust = amount / (amount + HALF_TRUST)
-        if self.missed and trust > 0.15 and self.missed.misfit(0, pattern, weight)[0] < min(misfit, FAMILIAR):
+        if (
+            self.missed
+            and trust > 0.15
+            and self.missed.misfit(0, pattern, weight)[0] < min(misfit, FAMILIAR)
+        ):
             self.missed = None
         young, own = talker.age < YOUTH, talker.source == source
         if young and own and sum(other.source == source for other in talkers) == 1:
@@ -174,7 +183,7 @@ class Roster:
             patterns.absorb(2 * self.sources, pattern, weight, CANDIDATE_MEMORY)
             if misfit > ALIEN * talker.tolerance:
                 self.unexplained[-1] += judged * (strange < FAMILIAR)
-            elif len(talkers) == 1:  # moving, or the rig has changed
+            elif len(talkers) == 1 and misfit < MOVING * talker.usual_misfit:
                 patterns.absorb(talker.row, pattern, weight, TALKER_MEMORY)
             elif all(other.silent_for > VACANCY for other in talkers):  # the rig has changed
                 patterns.absorb(talker.row, pattern, weight, CANDIDATE_MEMORY)
@@ -200,7 +209,9 @@ class Roster:
         if place.present and place.silent_for < VACANCY:
             return
         for talker in self.talkers:
-            if (self.patterns.distance(talker.row, row) or 0) < DISTINCT * (1 if place.present else talker.tolerance):
+            if (self.patterns.distance(talker.row, row) or 0) < DISTINCT * (
+                1 if place.present else talker.tolerance
+            ):
                 return
         if place.present:
             self.departure = Departure(place.row, place.silent_for)
@@ -219,7 +230,7 @@ class Roster:
         return [strength * (other == source) for other in range(self.sources)]
 
 
-def _voices(ratios: Array, limit: float) -> int:
+def _voices(ratios: list[float], limit: float) -> int:
     # Each further voice is harder to see, and less often a matter of luck.
-    contested = [rank * ratio > limit for rank, ratio in enumerate(ratios.tolist(), 1)]
+    contested = [rank * ratio > limit for rank, ratio in enumerate(ratios, 1)]
     return 1 + [*contested, False].index(False)

@@ -34,7 +34,7 @@ def stack_frame(
         _split(history[age - 1, m] if age else spectra[m], scale, low, row)
         if not age:
             _split(spectra[m, split:], scale, high, row)
-    return energy
+    return float(energy)
 
 
 @jitable

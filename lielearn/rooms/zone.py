@@ -82,7 +82,9 @@ class Zone:
         rotation, stretch = newton_direction(self.sums, self._noise)
         self.velocity, self._kinetic = kick(self.velocity, rotation, retention, 1.0), None
         moved = series(brake(self.velocity, stretch, LONGEST_STEP), demixer, 2)
-        _rescale(gains, np.cbrt(self.sums.growth), moved, demixer)
+        # The square root is the safe step. Sources that share components need a bolder one.
+        crowded = len(self.band_sums) > self.size
+        _rescale(gains, self.sums.growth if crowded else np.sqrt(self.sums.growth), moved, demixer)
         self._derive(noise)
 
     @property

@@ -1,5 +1,6 @@
 import copy
 import importlib
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -27,4 +28,4 @@ def scene(shared):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(shared / "yardsticks")
         scenes = importlib.import_module("room_scenes")
-    return lambda name: scenes.scene(scenes.SETTINGS[name], 100)
+    return lambda name, **changes: scenes.scene(replace(scenes.SETTINGS[name], **changes), 100)

@@ -117,6 +117,7 @@ CHANGED_RIGS = {
     "40 dB quieter": lambda: MIXTURE / 100,
     "one gain changed": lambda: MIXTURE * [1, 1, 4, 1],
     "a channel slips": FLAWED_RIGS["out of step"],
+    "two channels change places": lambda: MIXTURE[:, [0, 2, 1, 3]],
 }
 
 
@@ -125,12 +126,21 @@ def test_quality_returns_after_the_rig_changes(change, trained):
     assert score(separate(trained(), CHANGED_RIGS[change]())) > score(first_pass()) - 3
 
 
+@pytest.mark.parametrize("kind", ["pair", "table"])
+def test_other_voices_are_back_within_seconds_of_a_turned_gain(kind, scene):
+    room = scene(kind)
+    samples = room.mixture.copy()
+    samples[seconds(10), 1] *= 4
+    output = fresh(samples)
+    order = order_of(output, room.images, seconds(5, 10))
+    assert score(output, room.images, seconds(14), order) > 10
+
+
 def test_rotated_channels_are_learned_again_and_shown():
     rolled = np.roll(MIXTURE, 2, axis=1)
     separator = Separator(4, 2, RATE, geometry="circle:0.045")
     separator.process(rolled)
     before = sorted(separator.metrics()["azimuths"])
-    separator.process(MIXTURE)  # every talker is replaced in turn, which takes a pass
     assert score(separate(separator, MIXTURE)) > score(first_pass()) - 3
     assert before == pytest.approx([220, 340], abs=8)
     assert sorted(separator.metrics()["azimuths"]) == pytest.approx([40, 160], abs=8)
@@ -157,8 +167,9 @@ def test_quality_is_back_within_seconds_of_an_accident(accident, trained):
     separator, sound = trained(), ACCIDENTS[accident]()
     assert abs(separator.process(sound)).max() < 4 * abs(sound).max()
     output = separate(separator, MIXTURE)
-    assert score(output, span=seconds(4, 8)) > 8
-    assert score(output, span=seconds(8)) > score(first_pass()) - 3
+    order = order_of(first_pass())
+    assert score(output, span=seconds(2, 4), order=order) > 8
+    assert score(output, span=seconds(4), order=order) > score(first_pass()) - 3
 
 
 def test_clipping_is_reported_while_it_lasts(trained):

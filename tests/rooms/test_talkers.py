@@ -40,6 +40,18 @@ def test_a_lone_voice_is_not_damaged(latency_ms, scene):
     assert separator.metrics()["talkers"] == 1
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [{"script": "walk", "seconds": 12}, {"mics": 2, "rt60": 0.5, "radius": 0.04}],
+    ids=["walking", "with strong echoes"],
+)
+def test_a_lone_voice_is_not_taken_for_two(changes, scene):
+    alone = scene("alone", **changes)
+    output = fresh(alone.mixture)
+    assert si_sdr(output[:, :1], alone.images) > 20
+    assert not output[:, 1].any()
+
+
 def test_each_talker_keeps_one_output_through_a_meeting(scene):
     meeting, separator = scene("meeting"), Separator(4, 3, RATE)
     output = separate(separator, meeting.mixture)
@@ -66,7 +78,8 @@ def test_a_talker_is_found_again_in_another_seat(scene):
     jump = scene("jump")
     output = fresh(jump.mixture)
     order = order_of(output, jump.images, seconds(8, 15))
-    assert score(output, jump.images, seconds(22), order) > 6
+    assert score(output, jump.images, seconds(19, 22), order) > 8
+    assert score(output, jump.images, seconds(22), order) > 12
 
 
 def test_more_talkers_than_microphones(scene):
@@ -86,13 +99,7 @@ def test_a_spare_output_stays_quiet():
     assert not metrics["speaking"][2]
 
 
-CONFUSED = pytest.mark.xfail(reason="without echoes, a newcomer can take the first talker's place")
-
-
-@pytest.mark.parametrize(
-    "azimuths",
-    [[200, 290], pytest.param([10, 130], marks=CONFUSED), pytest.param([70, 250], marks=CONFUSED)],
-)
+@pytest.mark.parametrize("azimuths", [[200, 290], [10, 130], [70, 250], [45, 90], [200, 230]])
 def test_outputs_are_taken_in_order_and_the_metrics_say_who_speaks(azimuths):
     script = [(1, 0), (1, 1), (0, 1), (0, 0), (1, 0), (0, 1)]
     voices = np.concatenate([TALKERS[seconds(1, 6)] * turn for turn in script])
@@ -105,6 +112,13 @@ def test_outputs_are_taken_in_order_and_the_metrics_say_who_speaks(azimuths):
             speaking.append(separator.metrics()["speaking"])
         assert separator.metrics()["talkers"] == min(index + 1, 2)
         assert np.mean(speaking[8:], 0) == pytest.approx(turn, abs=0.3), index
+
+
+def test_talkers_told_apart_by_panning_alone_are_found():
+    hiss = np.random.default_rng(100).normal(0, 0.01 * TALKERS.std(), TALKERS.shape)
+    separator = Separator(2, 2, RATE)
+    assert score(separate(separator, TALKERS @ [[1, 0.5], [1, 0.8]] + hiss)) > 10
+    assert separator.metrics()["talkers"] == 2
 
 
 def test_one_output_is_the_reference_microphone():

@@ -11,6 +11,7 @@ import numpy as np
 from lielearn.arrays import Array
 from lielearn.online import OnlineLearner
 from lielearn_service.files.source import Block, Source
+from lielearn_service.recording import load_recording
 
 if TYPE_CHECKING:
     from lielearn.rooms import Separator
@@ -84,8 +85,10 @@ def rehearse(separator: "Separator", blocks: Iterator[Block], sample_rate: int) 
 
 def warm_up(learner: OnlineLearner, source: Source) -> None:
     """Load or compile the kernels with a spare learner, before a device starts to record."""
-    shape = (max(source.sample_rate or 0, 1 << 14), source.channels)
-    learner.process(np.random.default_rng(0).laplace(0, 0.01, shape).astype(np.float32))
+    speech = load_recording().mixture[:48000]  # some kernels run only once two talkers are found
+    speech = speech.repeat(max(1, (source.sample_rate or 0) // 16000), axis=0)
+    hiss = np.random.default_rng(0).laplace(0, 1e-4, (len(speech), source.channels))
+    learner.process((speech[:, np.arange(source.channels) % 4] + hiss).astype(np.float32))
 
 
 def require_finite(
