@@ -16,6 +16,8 @@ from lielearn.lanes import as_lanes, fill, total, vectors
 LOWEST_BIN = 12
 SPELL = 48  # frames. Voices must alternate within it, or one who moves would count twice.
 SPARSE = 10  # onsets, below which a ratio says little
+# One voice gives ratios under 0.05 and two give over 0.1, but few frames add luck.
+UNCONTESTED, CONTESTED, CONTESTED_LATELY, LUCK = 0.02, 0.06, 0.1, 3
 
 
 class Census(NamedTuple):
@@ -26,6 +28,22 @@ class Census(NamedTuple):
     ever: list[float]  # over all the frames
     onsets: list[float]  # each source's, in all
     frames: int
+
+    def voices(self) -> int:
+        # Each further voice is harder to see, and less often a matter of luck.
+        ratios = [rank * ratio for rank, ratio in enumerate(self.together, 1)]
+        return _voices(ratios, CONTESTED + LUCK / self.frames)
+
+    def voices_lately(self) -> int:
+        return _voices(self.lately, CONTESTED_LATELY)
+
+    def rules_out(self, voices: int) -> bool:
+        """Whether there are surely fewer."""
+        return self.ever[voices - 2] < UNCONTESTED
+
+
+def _voices(ratios: list[float], limit: float) -> int:
+    return 1 + [ratio > limit for ratio in (*ratios, 0)].index(False)
 
 
 def take_census(powers: Array, strength: Array, newness: Array, ranks: Array) -> Census:

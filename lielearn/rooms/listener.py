@@ -10,12 +10,13 @@ from lielearn.rooms.health import Health
 from lielearn.rooms.intake import Intake, advance
 from lielearn.rooms.model import DEPTH, LOW_BINS, Frame
 from lielearn.rooms.onsets import OnsetDetector
+from lielearn.rooms.roster import LEAST_WEIGHT
 from lielearn.rooms.routing import Routing
 from lielearn.rooms.scene import Scene
-from lielearn.rooms.talkers import LEAST_WEIGHT
 
 FRAME_HOPS = 4
 SPEECH_HOLD = 16  # hops that a talker counts as speaking after an onset
+LOUDEST = 2  # the sources' power in a frame, over the reference microphone's
 LEAKAGE = 0.3  # of another output's onsets, below which an output's are not its own
 
 
@@ -71,17 +72,22 @@ class Listener:
 
         images, frame = separated
         self._frame = frame
-        if not math.isfinite(np.vdot(images, images).real):
+        scale = frame.energy**0.5
+        whole = spectra[scene.reference] * (1 / scale)
+        loudness = float(np.vdot(images, images).real)
+        limit = LOUDEST * float(np.vdot(whole, whole).real)
+        if not math.isfinite(loudness):
             if retention is not None:
                 scene.restart(scene.sound)
             images[:], self._frame, retention = 0, None, None
+        elif loudness > limit:  # a sound that the model has never heard, as parts that cancel
+            images *= (limit / loudness) ** 0.5
         onsets = self._detector.hear(spectra, scene.sound, frame.energy, images, scene.pairs)
         if retention is not None:
             idle = min(self.quiet_for) >= SPEECH_HOLD and sum(onsets.totals) < LEAST_WEIGHT
             scene.learn(frame, onsets, idle, retention)
         self._note_speech(onsets.totals, scene.seating.routing)
-        scale, routing = frame.energy**0.5, self._routing or scene.seating.routing
-        routed = routing.apply(images, spectra[scene.reference], 1 / scale)
+        routed = (self._routing or scene.seating.routing).apply(images, whole)
         _overlap(np.fft.irfft(routed), self._synthesis, scale, self.output)
         return retention is not None
 

@@ -43,7 +43,7 @@ class Memory:
         return np.minimum(np.maximum(ratios, 0.1), 1e5).astype(np.float32)
 
     def weights(self) -> Array:
-        """(lanes,), adding up to 1: less for stale frames, and none for empty slots or accidents."""
+        """(lanes,), in all 1: less for stale frames, and none for empty slots or accidents."""
         limit = ACCIDENT * self.typical
         return _weights(self.newest_first(), self.talker, self.energy < limit, self.lanes)
 

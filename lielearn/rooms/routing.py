@@ -38,18 +38,18 @@ class Routing:
         ]
         self._own, self._affinity = np.array(own), affinity
 
-    def apply(self, images: Array, whole: Array, scale: float) -> Array:
-        """Each output's spectrum, from the sources' `images` (K, F) and `scale` times the `whole`
+    def apply(self, images: Array, whole: Array) -> Array:
+        """Each output's spectrum, from the sources' `images` (K, F) and the `whole`
         mixture's, which may have more bins. A lone voice gets the mixture untouched."""
         if self.lone is None:
-            return _route(images, self._own, self._affinity, whole, scale)
+            return _route(images, self._own, self._affinity, whole)
         spectra = np.zeros((len(images), len(whole)), np.complex64)
-        spectra[self.lone] = whole * scale
+        spectra[self.lone] = whole
         return spectra
 
 
 @kernel
-def _route(images: Array, own: Array, affinity: Array, whole: Array, scale: float) -> Array:
+def _route(images: Array, own: Array, affinity: Array, whole: Array) -> Array:
     outputs, bins = images.shape
     spectra = np.zeros((outputs, len(whole)), np.complex64)
     power, spare = np.zeros((outputs, bins), np.float32), np.ones(outputs, np.bool_)
@@ -79,7 +79,7 @@ def _route(images: Array, own: Array, affinity: Array, whole: Array, scale: floa
             top[o] += spectra[o, f].real ** 2 + spectra[o, f].imag ** 2
         everyone += top[o]
     for o in range(outputs):
-        above, heard, share = spectra[o, bins:], whole[bins:], np.float32(scale * top[o] / everyone)
+        above, heard, share = spectra[o, bins:], whole[bins:], top[o] / everyone
         for f in range(len(heard)):
             above[f] = heard[f] * share
     return spectra

@@ -11,9 +11,10 @@ from lielearn.rooms.memory import CAPACITY, NOBODY
 from lielearn.rooms.model import FIRST_FRAMES, YOUNG_FRAMES, Frame, RoomModel
 from lielearn.rooms.onsets import GROUP, Onsets
 from lielearn.rooms.pairs import microphone_pairs
+from lielearn.rooms.roster import LEAST_WEIGHT, Departure, Roster
 from lielearn.rooms.seating import Seating
 from lielearn.rooms.stored import stored
-from lielearn.rooms.talkers import LEAST_WEIGHT, Departure, Roster, Talker
+from lielearn.rooms.talker import Talker
 
 # In hops of 32 ms.
 LABEL_HOLD = 4  # that frames count as a talker's after an onset
@@ -57,6 +58,8 @@ class Scene:
             self.pairs = np.resize(others, self.pairs.shape)
         self.roster.patterns.usable = np.repeat(sound[self.pairs].all(1), 3).astype(np.float32)
         self.seating.can_locate = self.pairs is self._all_pairs
+        for talker in self.roster.talkers:
+            talker.proven = True
         self._loosen_talkers()
         self._follow_roster()
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lielearn.rooms.directions import Compass, seating_costs
+from lielearn.rooms.roster import Roster
 from lielearn.rooms.routing import Routing, match
-from lielearn.rooms.talkers import Roster
 
 # In hops of 32 ms.
 PATIENCE = 64  # before sound without onsets is separated all the same

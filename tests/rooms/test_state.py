@@ -34,6 +34,15 @@ def test_a_state_from_any_early_moment_can_be_restored(latency_ms):
         separator.process(piece)
 
 
+def test_a_new_talker_outlasts_a_restore_and_a_silence(latency_ms):
+    separator, restored = (Separator(4, 2, RATE, latency_ms) for _ in range(2))
+    separator.process(MIXTURE[: 160 * 512])
+    restored.restore(separator.state())
+    for hiss in np.random.default_rng(100).normal(0, 1e-4, (20, 2048, 4)):
+        restored.process(hiss)
+        assert restored.metrics()["talkers"] == 2
+
+
 def test_a_state_is_a_copy_taken_between_hops(latency_ms, trained):
     separator, untouched = trained(latency_ms), trained(latency_ms)
     for value in (*separator.state().values(), *separator.model().values()):
