@@ -53,7 +53,7 @@ class Plan:
     rounds: int
 
 
-QUICK, FULL = Plan(2, 4, 4, 1), Plan(10, 50, 30, 3)
+QUICK, FULL = Plan(2, 4, 4, 1), Plan(10, 24, 30, 3)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,13 @@ class OnlineLearner(Protocol):
         Raises ValueError, with the state unchanged, for input that it cannot take.
         """
 
+    @property
+    def behind(self) -> bool:
+        """Whether `process` has put off work that its output did not need."""
+
+    def catch_up(self) -> None:
+        """Do that work now, once the output is on its way. Any other call would do it first."""
+
     def flush(self) -> Array:
         """Return the last (latency, outputs) samples, with the state unchanged."""
 

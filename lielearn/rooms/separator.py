@@ -85,14 +85,24 @@ class Separator:
             )
         self.learner, self.frozen, self.directions = learner, frozen, directions
         self._scene = self._new_scene()
-        self.configure(learner=learner, directions=directions)
         self._imitator = self._new_imitator(self._scene)
-        self.rewind()
+        self._begin_signal()
+        self.configure(learner=learner, directions=directions)
 
     @property
     def until_boundary(self) -> int:
         """Samples to go until the next hop ends; 0 between hops."""
         return -self._listener.intake.filled % self._layout.hop
+
+    @property
+    def behind(self) -> bool:
+        """At short latency, a call that ends a hop returns before learning from it."""
+        return self._listener.intake.filled == self._layout.hop
+
+    def catch_up(self) -> None:
+        """Learn from that hop now, once its output is on its way. Other calls do so first."""
+        if self.behind:
+            self._end_hop()
 
     def process(self, samples: ArrayLike, /) -> Array:
         """Take (n, n_channels) and return (n, n_sources) float32, `latency` samples late.
@@ -105,6 +115,7 @@ class Separator:
         output = np.empty((len(samples), self.n_sources), np.float32)
         done = 0
         while done < len(samples):
+            self.catch_up()
             start = intake.filled
             count = min(len(samples) - done, hop - start)
             intake.take(samples[done : done + count])
@@ -113,14 +124,15 @@ class Separator:
             else:
                 output[done : done + count] = listener.finished(start, count)
             done += count
-            if intake.filled == hop:
-                self._end_hop()
+        if not self._direct:
+            self.catch_up()
         if self._sharpener:
             self._sharpener.apply(output)
         return output
 
     def flush(self) -> Array:
         """The last (latency, n_sources) samples. Nothing changes: more input may follow."""
+        self.catch_up()
         ending = copy.copy(self)
         ending.frozen = True
         ending._imitator = copy.copy(self._imitator)
@@ -133,24 +145,18 @@ class Separator:
 
     def skip(self, count: int, /) -> None:
         """Note that samples were lost here: frames across the join are not learned from."""
+        self.catch_up()
         if count:
             self._listener.unsettled = FRAME_HOPS + 1
 
     def rewind(self) -> None:
         """Keep what was learned, and begin the signal again."""
-        layout = self._layout
-        hops = FRAME_HOPS + (BLOCK_HOPS if self._direct else 0)
-        self._listener = Listener(
-            layout.columns, self._scene, layout.hop, layout.bins, hops, routed=not self._direct
-        )
-        self._convolver = self._imitator and Convolver(self._imitator.taps, layout.hop)
-        self._sharpener = None
-        if self._imitator:
-            self._imitator.unbroken = 0
-            self._sharpener = Sharpener(self.n_sources, self._window, self.sample_rate)
+        self.catch_up()
+        self._begin_signal()
 
     def reset(self) -> None:
         """Forget all that was learned. The signal runs on without a break."""
+        self.catch_up()
         self._scene = self._new_scene()
         self._imitator = self._new_imitator(self._scene)
 
@@ -160,6 +166,7 @@ class Separator:
             raise ValueError(f"{', '.join(sorted(unknown))} cannot be changed")
         check_learner(changes.get("learner", self.learner))
         check_directions(changes.get("directions"), self.n_sources, self._compass is not None)
+        self.catch_up()
         vars(self).update(changes)
         self._scene.seating.directions = self.directions
         self._scene.seating.reseat()
@@ -167,6 +174,7 @@ class Separator:
     def metrics(self) -> dict[str, Any]:
         """Readings: `energy`, `talkers` and `rank`; `input_levels` for each microphone; and
         `speaking`, `occupied` and, with geometry, `azimuths` for each output."""
+        self.catch_up()
         scene, health, places = self._scene, self._listener.health, self._scene.seating.places()
         metrics = {
             "energy": scene.model.energy().as_dict(),
@@ -182,6 +190,7 @@ class Separator:
 
     def conditions(self) -> dict[str, str]:
         """Dead, noisy, duplicated or clipping channels, as code and message."""
+        self.catch_up()
         return self._listener.health.conditions()
 
     def model(self) -> dict[str, Array]:
@@ -204,10 +213,23 @@ class Separator:
         if imitator:
             imitator.restore(state, scene)
         self._scene, self._imitator = scene, imitator
-        self.rewind()
+        self._begin_signal()
         self._listener.unsettled = self.priming // self._layout.hop
 
+    def _begin_signal(self) -> None:
+        layout = self._layout
+        hops = FRAME_HOPS + (BLOCK_HOPS if self._direct else 0)
+        self._listener = Listener(
+            layout.columns, self._scene, layout.hop, layout.bins, hops, routed=not self._direct
+        )
+        self._convolver = self._imitator and Convolver(self._imitator.taps, layout.hop)
+        self._sharpener = None
+        if self._imitator:
+            self._imitator.unbroken = 0
+            self._sharpener = Sharpener(self.n_sources, self._window, self.sample_rate)
+
     def _learned(self) -> dict[str, Array]:
+        self.catch_up()
         taps = self._imitator.state() if self._imitator else {}
         return self._scene.state() | taps
 

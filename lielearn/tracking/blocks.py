@@ -83,6 +83,13 @@ class BlockLearner(ABC, Generic[State]):
         """As `process`, without the cost of an output."""
         self._feed(self._checked(samples), self._nowhere)
 
+    @property
+    def behind(self) -> bool:
+        return False
+
+    def catch_up(self) -> None:
+        """Nothing is ever put off."""
+
     def flush(self) -> Array:
         return np.empty((0, self.n_outputs), self.dtype)
 

@@ -113,6 +113,9 @@ class Stream:
         replies.append(self._process(samples))
         due = self.position == self._stop
         yield b"".join(replies)  # first, so that it does not wait for the metrics
+        if self.learner.behind:
+            yield None
+            self._catch_up()
         if due:
             self._attend()
         if self._events:
@@ -195,6 +198,12 @@ class Stream:
             raise ServiceError("invalid_samples", message) from None
         self.position += len(samples)
         return self._encode(self._sound(output, len(samples)))
+
+    def _catch_up(self) -> None:
+        try:
+            self.learner.catch_up()
+        except _NUMERICAL:
+            self._fall_back()
 
     def _sound(self, output: Array | None, count: int) -> Array:
         """The output, added to the levels; or silence, if the learner has diverged."""

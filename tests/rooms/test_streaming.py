@@ -54,6 +54,27 @@ def test_chunks_flushes_and_readings_do_not_change_a_sample(latency_ms):
     np.testing.assert_array_equal(cut.flush(), whole.flush())
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        Separator.catch_up,
+        Separator.flush,
+        Separator.metrics,
+        Separator.rewind,
+        Separator.reset,
+        lambda separator: separator.skip(9),
+        lambda separator: separator.configure(frozen=True),
+    ],
+)
+def test_learning_that_was_put_off_comes_before_any_other_call(call, trained):
+    late, prompt = trained(8), trained(8)
+    assert late.behind
+    prompt.catch_up()
+    assert not prompt.behind
+    call(late), call(prompt)
+    np.testing.assert_array_equal(late.process(MIXTURE[:RATE]), prompt.process(MIXTURE[:RATE]))
+
+
 @pytest.mark.parametrize("latency_ms", LATENCIES)
 def test_flush_returns_the_end_of_the_speech(latency_ms, trained):
     separator, samples = trained(latency_ms), MIXTURE[seconds(0, 2.01)]

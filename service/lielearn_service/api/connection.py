@@ -179,10 +179,12 @@ class Connection:
         else:
             began = thread_time()
             for item in stream.feed(data):
-                if item is not None:
+                if item is not None or stream.learner.behind:
                     usage.cpu_seconds += thread_time() - began
-                    await self._emit(item)
+                    # A reply leaves only when the loop has a turn.
+                    await (asyncio.sleep(0) if item is None else self._emit(item))
                     began = thread_time()
+            usage.cpu_seconds += thread_time() - began
         cost = usage.cpu_seconds - spent
         # Running means: in the first a long message counts for more, and in the second one
         # hiccup does not send the next step to a thread.
