@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.rows import print_table
 
-SUITES = ["separation", "tracking", "optimize", "command_line", "service"]
+SUITES = ["separation", "limits", "tracking", "optimize", "command_line", "service"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=SUITES, default=SUITES)

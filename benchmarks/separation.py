@@ -21,6 +21,7 @@ CASES = [
     (2, 2, 16000, 128, 320),
     (8, 3, 16000, 128, 320),
     (16, 3, 16000, 128, 320),
+    (16, 3, 48000, 8, 960),
     (4, 2, 48000, 128, 960),
     (4, 2, 48000, 8, 960),
     (4, 2, 16000, 128, 1),
@@ -67,6 +68,10 @@ def run(quick: bool) -> list[Row]:
         ours = speed(partial(live, samples, outputs, rate, latency_ms, chunk), seconds)
         case = f"{microphones} → {outputs}, {rate} Hz, {latency_ms} ms, calls of {chunk}"
         rows.append(Row("separate", "library", f"{case}; × real time", ours, more_is_better=True))
+    usual = rows[0].ours
+    longer = speed(partial(live, recording(4, 16000, 10 * seconds), 2, 16000, 128, 320), seconds)
+    case = "cost of ten times the sound, over the usual"
+    rows.append(Row("separate", "library", case, usual / longer))
     seconds = min(seconds, 10)
     samples = recording(4, 16000, seconds)
     ours = speed(partial(live, samples, 2, 16000, 128, 320), seconds)

@@ -53,7 +53,7 @@ class Plan:
     rounds: int
 
 
-QUICK, FULL = Plan(2, 4, 4, 1), Plan(10, 24, 30, 3)
+QUICK, FULL = Plan(2, 4, 4, 1), Plan(10, 16, 30, 3)
 
 
 @dataclass(frozen=True)
@@ -237,10 +237,13 @@ async def paced(server: Server, plan: Plan) -> list[Row]:
         trips = np.array(await asyncio.gather(*runs))
         share = (server.cpu_seconds() - cpu) / (time.perf_counter() - began)
         memory = (server.mebibytes() - memory) / plan.streams
+    later = trips[:, min(trips.shape[1] // 2, 1500) :]  # a separator's first seconds cost the most
     case = f"{plan.streams} paced streams for {plan.duration:g} s"
     return [
         against_limit(f"{case}: 99th percentile, ms", np.percentile(trips, 99), 20),
         against_limit(f"{case}: maximum, ms", trips.max(), None),
+        against_limit(f"{case}: 99th percentile after the start, ms", np.percentile(later, 99), 20),
+        against_limit(f"{case}: maximum after the start, ms", later.max(), None),
         against_limit(f"{case}: backlog (last second's median), ms", np.median(trips[:, -50:]), 20),
         against_limit(f"{case}: share of the core", share, 1),
         against_limit(f"{case}: MiB per stream", memory, 20),

@@ -102,10 +102,11 @@ def test_a_pickle_carries_on_exactly(latency_ms, trained):
 
 def test_memory_does_not_grow(latency_ms, trained):
     separator, held = trained(latency_ms), []
+    samples = np.resize(MIXTURE, (384 * 512, 4))  # whole rounds of every chore
     tracemalloc.start()
     try:
         for _ in range(3):
-            separator.process(MIXTURE)
+            separator.process(samples)
             gc.collect()
             held.append(tracemalloc.get_traced_memory()[0])
     finally:
