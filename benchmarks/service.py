@@ -16,6 +16,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from typing import Any
+from urllib.parse import urlencode
 
 import numpy as np
 import psutil
@@ -70,12 +71,15 @@ class Server:
 
     @asynccontextmanager
     async def stream(
-        self, settings: dict[str, Any], **options: Any
+        self, settings: dict[str, Any], *, stored: bool = True, **options: Any
     ) -> AsyncIterator[ClientConnection]:
-        """On a stored session, so that its checkpoints are part of the cost."""
+        """A stored session's checkpoints are part of the cost."""
         session = await asyncio.to_thread(self.sessions.create, **settings)
+        url = self.sessions.stream_url(session["id"])
+        if not stored:
+            url = f"{url.partition('/sessions/')[0]}/stream?{urlencode(settings)}"
         options |= {"compression": None, "ping_interval": None, "proxy": None, "max_size": None}
-        async with connect(self.sessions.stream_url(session["id"]), **options) as socket:
+        async with connect(url, **options) as socket:
             ready = json.loads(await socket.recv())
             if ready["type"] != "ready":
                 raise RuntimeError(ready["message"])
@@ -251,13 +255,16 @@ async def paced(server: Server, plan: Plan) -> list[Row]:
 
 
 async def lone(server: Server, plan: Plan) -> list[Row]:
-    async with server.stream(LOW_LATENCY) as socket:
-        trips = await round_trips(socket, speech(2), 0.002, min(plan.duration, 60))
-    case = "one 8 ms stream in 2 ms messages"
-    return [
-        against_limit(f"{case}: 99.9th percentile, ms", np.percentile(trips, 99.9), 2),
-        against_limit(f"{case}: maximum, ms", trips.max(), None),
-    ]
+    rows = []
+    for stored in (True, False):
+        async with server.stream(LOW_LATENCY, stored=stored) as socket:
+            trips = await round_trips(socket, speech(2), 0.002, min(plan.duration, 60))
+        case = f"one {'stored' if stored else 'passing'} 8 ms stream in 2 ms messages"
+        rows += [
+            against_limit(f"{case}: 99.9th percentile, ms", np.percentile(trips, 99.9), 2),
+            against_limit(f"{case}: maximum, ms", trips.max(), None),
+        ]
+    return rows
 
 
 async def unruly(server: Server, plan: Plan) -> list[Row]:
