@@ -15,7 +15,7 @@ from lielearn.tracking.bodies import join
 from lielearn.tracking.intake import Intake
 from lielearn.tracking.settings import Learning
 
-_REPLAYS = 6
+_REPLAYS, _MOST_REPLAYS = 6, 32
 _LEAST_REPLAYED = 96  # blocks
 
 
@@ -33,7 +33,9 @@ def warm_start(
     model.health["explained"] = 1 - found.floor / found.level
     if pair:
         count, body = len(found.samples), pair.light.body
-        passes = max(_REPLAYS, _LEAST_REPLAYED * BLOCK // count) if final else _REPLAYS // 2
+        crowding = min(len(found.frame) ** 2 // 600, _MOST_REPLAYS)  # many sources part slowly
+        passes = max(_REPLAYS, crowding, _LEAST_REPLAYED * BLOCK // count)
+        passes = passes if final else _REPLAYS // 2
         _replay(fitted, found, replace(learning, memory=None), center, len(earlier), passes)
         # The buffer is trusted only for the samples that it has.
         body.dials["age"] = blocks = max(count / block, 1.0)

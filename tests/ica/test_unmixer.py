@@ -31,6 +31,11 @@ def test_flat_and_spiky_sources_come_out_together_at_unit_variance():
     np.testing.assert_allclose(kurtosis, [3, -1.2, 3, -1.2], rtol=0.4)
 
 
+def test_a_hundred_sources_are_apart_after_the_warm_up():
+    x, mixing = mixture(1, 128 * 100 + 64, 100)
+    assert interference(unmixed(x).components, mixing) < -15
+
+
 @pytest.mark.parametrize("count", [4, 64])
 def test_it_ends_within_a_decibel_of_offline_picard(count):
     x, mixing = mixture(1, 32768, count)
