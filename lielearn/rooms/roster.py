@@ -35,8 +35,8 @@ VACANCY = 44  # of silence, before a talker's place may go to a newcomer
 
 # Misfits: the share of a pattern that another leaves unexplained. In rooms, a talker's own onsets
 # leave 0.1 to 0.4, and another's 0.6 to 1.
+OWN = 0.25  # so good a fit to an older talker outranks any newcomer
 FAMILIAR = 0.5
-MOVING = 5  # times the usual misfit: up to that, a lone talker has only moved
 ALIEN = 0.8
 TWINS = 0.27
 DISTINCT = 0.65
@@ -132,6 +132,11 @@ class Roster:
         fits = [(*patterns.misfit(talker.row, pattern, weight), talker) for talker in talkers]
         fits.sort(key=lambda fit: fit[0] - HABIT * fit[2].affinity[source])
         misfit, amount, talker = fits[0]
+        for fit in fits[1:] if talker.age < YOUTH else []:
+            if fit[2].age > talker.age + YOUTH and fit[0] < OWN:
+                self._give_way(talker, fit[2], source)
+                misfit, amount, talker = fit
+                break
         trust = amount / (amount + HALF_TRUST)
         missed = self.missed if trust > 0.15 else None
         if missed and missed.misfit(0, pattern, weight)[0] < min(misfit, FAMILIAR):
@@ -156,6 +161,13 @@ class Roster:
         if ambiguous and (twin := self._twin_of(talker)):
             min(talker, twin, key=lambda each: each.age).present = False
 
+    def _give_way(self, newcomer: Talker, elder: Talker, source: int) -> None:
+        """A newcomer has been following a source that holds an older talker."""
+        elder.claim(source, 0.3)
+        taken = {talker.source for talker in self.talkers}
+        if newcomer.source == source and (free := set(range(self.sources)) - taken):
+            newcomer.claim(max(free, key=self.unexplained.__getitem__), 0.3)
+
     def _wonder(self, nearest: Talker, misfit: float, pattern: Array, weight: Array) -> None:
         """Onsets that fit nobody are a stranger's, unless a talker or the rig has moved."""
         patterns, talkers = self.patterns, self.talkers
@@ -163,7 +175,7 @@ class Roster:
         patterns.absorb(self._stranger, pattern, weight, CANDIDATE_MEMORY)
         if misfit > ALIEN * nearest.tolerance:
             self.unexplained[-1] += judged * (strange < FAMILIAR)
-        elif len(talkers) == 1 and misfit < MOVING * nearest.usual_misfit:
+        elif len(talkers) == 1:
             patterns.absorb(nearest.row, pattern, weight, TALKER_MEMORY)
         elif all(talker.silent_for > VACANCY for talker in talkers):
             patterns.absorb(nearest.row, pattern, weight, CANDIDATE_MEMORY)

@@ -24,7 +24,7 @@ class Talker:
     @property
     def tolerance(self) -> float:
         """Below 1 without echoes, where onsets are exact and small differences are real."""
-        return min(1.0, 0.04 + 4 * self.usual_misfit)
+        return min(1.0, 0.04 + 6 * self.usual_misfit)
 
     def claim(self, source: int, strength: float) -> None:
         self.affinity = [strength * (other == source) for other in range(len(self.affinity))]
