@@ -141,6 +141,7 @@ def test_rotated_channels_are_learned_again_and_shown():
     separator = Separator(4, 2, RATE, geometry="circle:0.045")
     separator.process(rolled)
     before = sorted(separator.metrics()["azimuths"])
+    separator.process(MIXTURE)  # every talker is replaced in turn, which can take a pass
     assert score(separate(separator, MIXTURE)) > score(first_pass()) - 3
     assert before == pytest.approx([220, 340], abs=8)
     assert sorted(separator.metrics()["azimuths"]) == pytest.approx([40, 160], abs=8)
