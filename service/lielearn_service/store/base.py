@@ -186,7 +186,10 @@ class Store(ABC):
             async with asyncio.timeout(self.timeout):
                 yield
         except TimeoutError:
-            raise StoreUnavailable(f"the store did not answer in {self.timeout:g} s") from None
+            raise self._no_answer() from None
+
+    def _no_answer(self) -> StoreUnavailable:
+        return StoreUnavailable(f"the store did not answer in {self.timeout:g} s")
 
     # Each of these is one atomic step in the database.
 

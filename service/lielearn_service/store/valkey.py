@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from valkey.asyncio import BlockingConnectionPool, Valkey
+from valkey.exceptions import TimeoutError as ValkeyTimeout
 from valkey.exceptions import ValkeyError
 
 from lielearn_service.store.base import TIMEOUT, Session, Settings, Store, Version
@@ -82,6 +83,8 @@ class ValkeyStore(Store):
     async def _call(self, operation: str, *arguments: str | bytes | float) -> Any:
         try:
             status, value = await self._script(args=(FORMAT, operation, *arguments))
+        except ValkeyTimeout:  # the client's own clock can run out before ours does
+            raise self._no_answer() from None
         except (ValkeyError, OSError) as error:
             raise StoreUnavailable(f"the store cannot be used: {error}") from error
         match status:
