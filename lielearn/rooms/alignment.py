@@ -117,8 +117,7 @@ def _compare(phases: Array, expected: Array, weight: float) -> Array:
         widest = 0.0
         for k in range(sources):
             for j in range(k):
-                gain = scores[k, j, f] + scores[j, k, f] - scores[k, k, f] - scores[j, j, f]
-                widest = max(widest, abs(gain))
+                widest = max(widest, abs(_swap_gain(scores[:, :, f], k, j)))
         scale[f] *= DELAY[0] / max(DELAY[1], scale[f] * widest / (weight + TINY))
     for k in range(sources):
         for j in range(sources):
@@ -175,7 +174,7 @@ def align(powers: Array, strength: Array, emphasis: Array, delays: Array) -> Arr
             best, one, two = MARGIN, 0, 0
             for k in range(sources):
                 for j in range(k):
-                    gain = scores[k, j] + scores[j, k] - scores[k, k] - scores[j, j]
+                    gain = _swap_gain(scores, k, j)
                     if gain > best:
                         best, one, two = gain, k, j
             if one == two:
@@ -238,6 +237,11 @@ def _norm(rows: Array, row: int) -> np.float32:
     for t in range(rows.shape[1]):
         squares += rows[row, t] * rows[row, t]
     return np.float32(np.sqrt(total(squares)))
+
+
+@jitable
+def _swap_gain(scores: Array, k: int, j: int) -> float:
+    return float(scores[k, j] + scores[j, k] - scores[k, k] - scores[j, j])
 
 
 @jitable

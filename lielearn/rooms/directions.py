@@ -17,7 +17,7 @@ class Compass:
     """Steered response power over whole degrees."""
 
     def __init__(self, positions: Array, pairs: Array, bin_hertz: float, groups: int) -> None:
-        self._size, self._groups = PADDING * groups, groups
+        self._size = PADDING * groups
         self._azimuths = np.arange(360)
         _, spread, axes = np.linalg.svd(positions[:, :2] - positions[:, :2].mean(0))
         elevations = ELEVATIONS

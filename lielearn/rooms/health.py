@@ -38,7 +38,7 @@ class Health:
         """Study a hop of samples (M, hop); say whether any microphone heard anything."""
         heard, changed = _watch(raw, self.power, self.flat_for, self._clipped_for)
         if changed:
-            self.distrust(self._noisy)
+            self._distrust(self._noisy)
         return heard
 
     def compare(self, spectra: Array) -> None:
@@ -49,9 +49,9 @@ class Health:
             self._rank = None
             agreement = closest.tolist()
             if max(agreement) > AGREEING and (min(agreement) < LOST or self._noisy.any()):
-                self.distrust(closest < np.where(self._noisy, FOUND, LOST))
+                self._distrust(closest < np.where(self._noisy, FOUND, LOST))
 
-    def distrust(self, noisy: Array) -> None:
+    def _distrust(self, noisy: Array) -> None:
         """Flag microphones as noisy. Only a live one can be, and only beside a sound one."""
         live = self.flat_for < DEAD_HOPS
         self._noisy = noisy & live if (live & ~noisy).any() else np.zeros_like(live)
