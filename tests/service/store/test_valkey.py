@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 import signal
+import time
 import traceback
 
 import pytest
@@ -42,6 +43,15 @@ async def test_an_outage_loses_nothing_and_ends_no_wait(valkey, store, session, 
     async with ValkeyStore(valkey.url) as other:
         await other.update_settings("ann", session.id, lambda _: {"frozen": True})
     assert (await asyncio.wait_for(change, 30)).settings == {"frozen": True}
+
+
+async def test_no_answered_write_is_still_on_its_way_to_the_disk(valkey, store, session):
+    end = time.monotonic() + 2.5  # past two turns of a log that is synced every second
+    while time.monotonic() < end:
+        await store.save(session, bytes(2**18), 2)
+        log = valkey.client.info("persistence")
+        assert (log["aof_buffer_length"], log["aof_pending_bio_fsync"]) == (0, 0)
+        await asyncio.sleep(0.002)
 
 
 async def test_a_restart_between_two_calls_fails_neither(valkey, store, session):
