@@ -49,8 +49,10 @@ def run(quick: bool) -> Iterator[Row]:
     separator.process(recording(4, 16000, 10))
     model = separator._scene.model
     for name, zone in zip(("low", "high"), model.zones, strict=True):
-        seconds = sum(best_seconds(partial(model._revisit, zone, h), budget) for h in range(2))
-        values, traffic = zone.frames[:, 0, 0].size, zone.frames.nbytes
+        seconds = sum(
+            best_seconds(partial(model.replay._revisit, zone, h), budget) for h in range(2)
+        )
+        values, traffic = zone.frames[:, :, 0, 0].size, zone.frames.nbytes
         traffic += 2 * 4 * model.sources * values  # the powers are read and written
         as_large = aligned(2, traffic // 8 // GRAIN * GRAIN)
         as_large += 1

@@ -59,6 +59,7 @@ QUICK, FULL = Plan(2, 4, 4, 1), Plan(10, 16, 30, 3)
 
 @dataclass(frozen=True)
 class Server:
+    url: str
     sessions: Sessions
     process: psutil.Process
 
@@ -74,10 +75,10 @@ class Server:
         self, settings: dict[str, Any], *, stored: bool = True, **options: Any
     ) -> AsyncIterator[ClientConnection]:
         """A stored session's checkpoints are part of the cost."""
-        session = await asyncio.to_thread(self.sessions.create, **settings)
-        url = self.sessions.stream_url(session["id"])
-        if not stored:
-            url = f"{url.partition('/sessions/')[0]}/stream?{urlencode(settings)}"
+        url = f"{self.url.replace('http', 'ws', 1)}/v1/stream?{urlencode(settings)}"
+        if stored:
+            session = await asyncio.to_thread(self.sessions.create, **settings)
+            url = self.sessions.stream_url(session["id"])
         options |= {"compression": None, "ping_interval": None, "proxy": None, "max_size": None}
         async with connect(url, **options) as socket:
             ready = json.loads(await socket.recv())
@@ -95,7 +96,7 @@ def server_on_one_core() -> Iterator[Server]:
         try:
             with Replica("127.0.0.1", free_port(), Path(folder) / "log", environment) as replica:
                 os.sched_setaffinity(0, cores[:-1] or cores)
-                yield Server(Sessions(replica.url), replica.process)
+                yield Server(replica.url, Sessions(replica.url), replica.process)
         finally:
             os.sched_setaffinity(0, cores)
 

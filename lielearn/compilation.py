@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from platformdirs import user_cache_dir
 
@@ -21,8 +23,18 @@ _OPTIONS = {
     # Otherwise a kernel calls one build of its helper when just compiled and another when loaded
     # from the cache, and the two round differently.
     "forceinline": True,
+    "no_cfunc_wrapper": True,
 }
 _compiled_modules: set[str] = set()
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's own imports all that a compiler needs before it loads, which doubles the wait."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: Function) -> Function:
@@ -32,7 +44,7 @@ def kernel(function: Function) -> Function:
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_folder(function.__module__))
     try:
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     except RuntimeError:
         pass  # nowhere to write: compile in every process
     finally:

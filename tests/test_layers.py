@@ -25,7 +25,7 @@ LIBRARY = """__init__
     optimize tracking
     rules
     geometry lanes
-    compilation online sensors
+    checks compilation online pairing sensors
     arrays"""
 LAYERS = [
     [f"{package}.{name}" for name in line.split()]

@@ -12,7 +12,7 @@ from lielearn.ica.self_tuned import Pair, Plan, pair_at
 from lielearn.ica.textbook import Textbook
 from lielearn.rules.sequential import at_rest
 from lielearn.tracking.bodies import HEAVY_SPAN, join, tempers
-from lielearn.tracking.grassmann import orthonormality_error
+from lielearn.tracking.grassmann import gram_error
 from lielearn.tracking.intake import Intake, Policy, blank_intake, vet_intake
 from lielearn.tracking.settings import Learning
 
@@ -88,7 +88,7 @@ def vet(fitted: Fitted, n_components: int) -> None:
     if textbook:
         squares.append(textbook.whitener)
         bases.append(textbook.body.point)
-    if not all(orthonormality_error(basis) < 1e-3 for basis in bases):
+    if not all(gram_error(basis) < 1e-3 for basis in bases):
         raise ValueError("the state's frame is not orthonormal")
     if not intake.gain.all() or any(np.linalg.slogdet(matrix).sign == 0 for matrix in squares):
         raise ValueError("the state's unmixing is singular")

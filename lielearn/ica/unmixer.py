@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from lielearn.arrays import Array
+from lielearn.checks import flag, one_of, whole_number
 from lielearn.ica.former import REVIEW, ceilings, energies, is_back, loudness, supersedes
 from lielearn.ica.learned import BLOCK, SPIKE, Fitted, Learned, plan_for, vet, wake_heavy, whitening
 from lielearn.ica.model import kurtosis
@@ -20,9 +21,9 @@ from lielearn.rules.sequential import sequential_kinetic_energy
 from lielearn.tracking.alarm import ALARM
 from lielearn.tracking.blocks import MOST_CHANNELS, BlockLearner
 from lielearn.tracking.bodies import winner
-from lielearn.tracking.grassmann import orthonormality_error
+from lielearn.tracking.grassmann import gram_error
 from lielearn.tracking.intake import is_flat
-from lielearn.tracking.settings import Learning, Step, flag, one_of, whole_number
+from lielearn.tracking.settings import Learning, Step
 from lielearn.tracking.stored import clone
 
 _MOST_COMPONENTS = 256
@@ -324,7 +325,7 @@ class Unmixer(BlockLearner[Learned]):
         kurtoses = np.zeros(self.n_components)
         kurtoses[model.slots] = [kurtosis(model, source) for source in range(self.rank)]
         # The textbook contrast, less its value for Gaussian outputs.
-        potential, error = -float(np.abs(kurtoses).sum()) / 4, orthonormality_error(model.frame)
+        potential, error = -float(np.abs(kurtoses).sum()) / 4, gram_error(model.frame)
         if pair:
             body, rule = winner(rule, pair.lead[0], pair.light.body, pair.heavy.body)
             energy = Energy(kinetic_energy(body.velocity), potential)
@@ -334,7 +335,7 @@ class Unmixer(BlockLearner[Learned]):
             kinetic = sequential_kinetic_energy(textbook.body, self._rule)
             energy = Energy(kinetic, self._rule.force * potential)
             memory = min(intake.gauges[0]["samples"], self._learning.longest)
-            error = max(error, orthonormality_error(textbook.body.point))
+            error = max(error, gram_error(textbook.body.point))
         return energy, {
             "rule": rule,
             "memory": float(memory),

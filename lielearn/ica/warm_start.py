@@ -10,6 +10,7 @@ from lielearn.ica.model import publish
 from lielearn.ica.output import Delivery
 from lielearn.ica.self_tuned import unmix
 from lielearn.ica.survey import Survey
+from lielearn.pairing import match
 from lielearn.tracking.alarm import ALARM
 from lielearn.tracking.bodies import join
 from lielearn.tracking.intake import Intake
@@ -50,7 +51,7 @@ def warm_start(
 
     centred = found.samples - found.mean
     sources = centred * found.gain @ (unmixing @ model.frame.conj()).T
-    model.slots[:], phases = _match(sources, centred @ earlier.T)
+    model.slots[:], phases = _continuation(sources, centred @ earlier.T)
     unmixing *= phases[:, None]
     publish(model, unmixing, intake.gain)
     if pair:
@@ -86,17 +87,13 @@ def _trust(intake: Intake, found: Survey) -> None:
     intake.gauges["samples"] = intake.mean_weight[:] = len(found.samples)
 
 
-def _match(sources: Array, earlier: Array) -> tuple[Array, Array]:
+def _continuation(sources: Array, earlier: Array) -> tuple[Array, Array]:
     """For sources (n, rank), the slot among earlier outputs (n, slots) that each continues.
 
     Also returns the sign or phase that makes each agree with the output that it continues.
     """
     sizes = np.linalg.norm(earlier, axis=0)
     overlap = sources.conj().T @ (earlier / np.where(sizes > 0, sizes, 1))
-    strength, slots = np.abs(overlap), np.zeros(sources.shape[1], np.int64)
-    for _ in slots:
-        source, slot = np.unravel_index(strength.argmax(), strength.shape)
-        slots[source] = slot
-        strength[source] = strength[:, slot] = -1
+    slots = np.array(match(np.abs(overlap).tolist()))
     phases = np.sign(overlap[np.arange(len(slots)), slots])
     return slots, np.where(phases == 0, 1, phases)

@@ -7,7 +7,17 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
-from lielearn.lanes import as_lanes, fill, root, total, vectors
+from lielearn.lanes import (
+    WIDTH,
+    as_lanes,
+    conjugate,
+    fill,
+    root,
+    rough_fourth_root,
+    square,
+    total,
+    vectors,
+)
 
 ONE = np.float32(1)
 TINY = np.float32(1e-20)
@@ -29,16 +39,18 @@ MARGIN = 0.05
 PURE = 0.55  # the share of a correlation in its peak, above which paths count as delays
 
 
-def delay_scores(phases: Array, maturity: float) -> Array:
-    """How well source k's `phases` (K, P, F) in each bin fit source j's delays: (K, K, F).
+def delay_scores(phases: Array, bins: int, maturity: float) -> Array:
+    """How well source k's `phases` (K, P, F) in each of `bins` fit source j's delays: (K, K, F).
 
     Delays count for more while there are few frames to judge timing by (`maturity` below 1), and
     for little when the paths are not delays at all.
     """
-    correlation = np.fft.irfft(phases)
+    correlation = np.fft.irfft(phases, 2 * bins - 2)
     purity = _keep_delays(correlation)
     trust = min(1, purity / PURE) ** (4 * min(1, 3 * maturity))
-    return _compare(phases, np.fft.rfft(correlation, norm="ortho"), trust / maturity**2)
+    expected = np.zeros_like(phases)
+    np.fft.rfft(correlation, norm="ortho", out=expected[..., :bins])
+    return _compare(phases, expected, bins, trust / maturity**2)
 
 
 @kernel
@@ -66,64 +78,64 @@ def _keep_delays(correlation: Array) -> float:
 
 
 @kernel
-def describe(mixer: Array, gains: Array, pairs: Array, reference: int) -> tuple[Array, Array]:
-    """Each source's phases between `pairs` (P, 2), as (K, P, F), and its strength, (K, F)."""
-    sources, size, bins = gains.shape
-    phases = np.zeros((sources, len(pairs), bins), np.complex64)
-    cross = np.empty(bins, np.complex64)
-    for p in range(len(pairs)):
-        first, second = mixer[pairs[p, 0]], mixer[pairs[p, 1]]
-        for m in range(size):
-            for f in range(bins):
-                cross[f] = first[m, f] * second[m, f].conjugate()
-            for k in range(sources):
-                for f in range(bins):
-                    phases[k, p, f] += cross[f] * gains[k, m, f]
-        for k in range(sources):
-            for f in range(bins):
-                z = phases[k, p, f]
-                phases[k, p, f] = z * (ONE / np.sqrt(z.real**2 + z.imag**2 + TINY**1.5))
-    strength, heard = np.zeros((sources, bins), np.float32), mixer[reference]
-    for k in range(sources):
-        for m in range(size):
-            for f in range(bins):
-                strength[k, f] += gains[k, m, f] * (heard[m, f].real ** 2 + heard[m, f].imag ** 2)
-    return phases, strength
+def describe(
+    mixer: Array,
+    gains: Array,
+    pairs: Array,
+    reference: int,
+    first: int,
+    phases: Array,
+    strength: Array,
+) -> None:
+    """From bin `first` on, write each source's `phases` (K, P, F) between `pairs` (P, 2), and its
+    `strength` (K, F)."""
+    paths, gain, phase = as_lanes(mixer), as_lanes(gains), as_lanes(phases)
+    for k in range(len(phase)):
+        for v in range(gain.shape[2]):
+            heard = fill(0)
+            for m in range(len(paths)):
+                heard += gain[k, m, v] * square(paths[reference, m, v])
+            as_lanes(strength)[k, first // WIDTH + v] = heard
+            for p in range(len(pairs)):
+                i, j, z = pairs[p, 0], pairs[p, 1], fill(0j)
+                for m in range(len(paths)):
+                    z += paths[i, m, v] * conjugate(paths[j, m, v]) * gain[k, m, v]
+                phase[k, p, first // WIDTH + v] = z / root(square(z) + TINY**1.5)
 
 
 @kernel
-def _compare(phases: Array, expected: Array, weight: float) -> Array:
-    sources, pairs, bins = phases.shape
+def _compare(phases: Array, expectations: Array, bins: int, weight: float) -> Array:
+    phase, expected = as_lanes(phases), as_lanes(expectations)
+    sources, pairs, lanes = phase.shape
     for k in range(sources):
         for p in range(pairs):
-            energy = TINY
-            for f in range(bins):
-                energy += expected[k, p, f].real ** 2 + expected[k, p, f].imag ** 2
-            for f in range(bins):
-                expected[k, p, f] *= np.sqrt(np.float32(bins) / energy)
-    scores, gram = _inner(phases, expected), _inner(expected, expected)
-    scale = np.zeros(bins, np.float32)
-    for k in range(sources):
-        for j in range(k):
-            for f in range(bins):
-                scale[f] += gram[k, j, f] / np.sqrt(gram[k, k, f] * gram[j, j, f] + TINY)
-    # Where the sources lie close together, as in low bins, a small difference says much.
-    mean = np.float32(2 / (sources * sources - sources))
-    for f in range(bins):
-        scale[f] = np.float32(weight * DELAY[1] / pairs) / (np.float32(1.03) - mean * scale[f])
-    for f in range(PIVOT, bins if pairs == 1 else 0):  # but one pair's echoes say as much
-        scale[f] = weight * ONE_PAIR_DELAY
-    for f in range(PIVOT):
-        widest = 0.0
+            energy = fill(TINY)
+            for v in range(lanes):
+                energy += square(expected[k, p, v])
+            for v in range(lanes):
+                expected[k, p, v] *= np.sqrt(bins / total(energy))
+    result = np.empty((sources, sources, lanes * WIDTH), np.float32)
+    scores = as_lanes(result)
+    for v in range(lanes):
+        likeness = widest = fill(0)
         for k in range(sources):
+            for j in range(sources):
+                scores[k, j, v] = _inner(phase, k, expected, j, v)
             for j in range(k):
-                widest = max(widest, abs(_swap_gain(scores[:, :, f], k, j)))
-        scale[f] *= DELAY[0] / max(DELAY[1], scale[f] * widest / (weight + TINY))
-    for k in range(sources):
-        for j in range(sources):
-            for f in range(bins):
-                scores[k, j, f] *= scale[f]
-    return scores
+                norms = _inner(expected, k, expected, k, v) * _inner(expected, j, expected, j, v)
+                likeness += _inner(expected, k, expected, j, v) / root(norms + TINY)
+                gain = scores[k, j, v] + scores[j, k, v] - scores[k, k, v] - scores[j, j, v]
+                widest = max(widest, max(gain, 0 - gain))
+        # Where the sources lie close together, as in low bins, a small difference says much.
+        scale = weight * DELAY[1] / pairs / (1.03 - likeness * (2 / (sources * sources - sources)))
+        if v * WIDTH < PIVOT:
+            scale *= DELAY[0] / max(DELAY[1], scale * widest / (weight + TINY))
+        elif pairs == 1:  # but one pair's echoes say as much
+            scale = fill(weight * ONE_PAIR_DELAY)
+        for k in range(sources):
+            for j in range(sources):
+                scores[k, j, v] *= scale
+    return result
 
 
 @kernel
@@ -144,6 +156,8 @@ def align(powers: Array, strength: Array, emphasis: Array, delays: Array) -> Arr
     _add_up(loudness, VOICE[0], min(VOICE[1], bins), ONE, neighbours)
     order, scores = np.empty((sources, bins), np.int64), np.empty((sources, sources), np.float32)
     lanes, envelope_norms = guide.shape[1], np.empty(sources, np.float32)
+    for t in range(lanes):
+        guide[0, t] = fill(0)
     for j in range(sources):
         envelope_norms[j] = _norm(envelope, j)
     for turn in range(bins):
@@ -174,7 +188,7 @@ def align(powers: Array, strength: Array, emphasis: Array, delays: Array) -> Arr
             best, one, two = MARGIN, 0, 0
             for k in range(sources):
                 for j in range(k):
-                    gain = _swap_gain(scores, k, j)
+                    gain = scores[k, j] + scores[j, k] - scores[k, k] - scores[j, j]
                     if gain > best:
                         best, one, two = gain, k, j
             if one == two:
@@ -195,7 +209,7 @@ def align(powers: Array, strength: Array, emphasis: Array, delays: Array) -> Arr
 @jitable
 def _loudness(powers: Array, strength: Array, emphasis: Array) -> Array:
     """The fourth root of power, centred, and of unit norm in each bin: (F · K, T) as vectors."""
-    (sources, bins), power, weight = strength.shape, as_lanes(powers), as_lanes(emphasis)
+    (bins, sources, _), power, weight = powers.shape, as_lanes(powers), as_lanes(emphasis)
     loudness, held = vectors(bins * sources, len(emphasis)), vectors(1, len(emphasis))
     count = fill(0)
     for t in range(len(weight)):
@@ -207,7 +221,7 @@ def _loudness(powers: Array, strength: Array, emphasis: Array) -> Array:
         for k in range(sources):
             row, mean = f * sources + k, fill(0)
             for t in range(len(weight)):
-                loudness[row, t] = root(root(power[f, k, t] * strength[k, f])) * weight[t]
+                loudness[row, t] = rough_fourth_root(power[f, k, t] * strength[k, f]) * weight[t]
                 mean += loudness[row, t]
             centre = total(mean) * share
             for t in range(len(weight)):
@@ -240,27 +254,17 @@ def _norm(rows: Array, row: int) -> np.float32:
 
 
 @jitable
-def _swap_gain(scores: Array, k: int, j: int) -> float:
-    return float(scores[k, j] + scores[j, k] - scores[k, k] - scores[j, j])
-
-
-@jitable
 def _swap(rows: Array, one: int, two: int) -> None:
     for t in range(rows.shape[1]):
         rows[one, t], rows[two, t] = rows[two, t], rows[one, t]
 
 
 @jitable
-def _inner(left: Array, right: Array) -> Array:
-    """Real inner products over the pairs of two (K, P, F) arrays: (K, K, F)."""
-    sources, pairs, bins = left.shape
-    inner = np.zeros((sources, sources, bins), np.float32)
-    for k in range(sources):
-        for j in range(sources):
-            for p in range(pairs):
-                for f in range(bins):
-                    a, b = left[k, p, f], right[j, p, f]
-                    inner[k, j, f] += a.real * b.real + a.imag * b.imag
+def _inner(left: Array, k: int, right: Array, j: int, v: int) -> Array:
+    """The real inner product, over the pairs, of two sources in (K, P, vectors)."""
+    inner: Array = fill(0)
+    for p in range(left.shape[1]):
+        inner += (left[k, p, v] * conjugate(right[j, p, v])).real
     return inner
 
 
@@ -270,6 +274,6 @@ def reorder(gains: Array, order: Array, first: int) -> None:
     _, size, bins = gains.shape
     old = gains.copy()
     for k in range(len(order)):
-        for f in range(bins):
+        for f in range(min(bins, order.shape[1] - first)):
             for m in range(size if order[k, first + f] != k else 0):
                 gains[k, m, f] = old[order[k, first + f], m, f]

@@ -101,7 +101,7 @@ class Imitator:
         """Add the newest block for which the long-frame output is finished."""
         size, late = len(self._window), (FRAME_HOPS - 1) * self._hop
         samples = listener.intake.recent[:, -late - size : -late] * scene.sound[:, None]
-        typical = scene.model.memory.typical / (0.375 * FRAME_HOPS * self._hop)
+        typical = scene.model.replay.memory.typical / (0.375 * FRAME_HOPS * self._hop)
         power = float(np.vdot(samples, samples)) / samples.size
         window = self._window * max(power, typical, 1e-30) ** -0.5
         waiting = any(talker.silent_for > 64 for talker in scene.roster.talkers)

@@ -11,7 +11,7 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import kernel
-from lielearn.lanes import as_lanes, fill, total, vectors
+from lielearn.lanes import as_lanes, fill, padded, total, vectors
 
 LOWEST_BIN = 12
 SPELL = 48  # frames. Voices must alternate within it, or one who moves would count twice.
@@ -46,14 +46,15 @@ def _voices(ratios: list[float], limit: float) -> int:
     return 1 + [ratio > limit for ratio in (*ratios, 0)].index(False)
 
 
-def take_census(powers: Array, strength: Array, newness: Array, ranks: Array) -> Census:
+def take_census(powers: Array, strength: Array, newness: Array, slots: Array) -> Census:
     """From `powers` (F, K, T) times `strength` (K, F), the share of each bin that is new sound,
-    (F, T), and how many frames are newer than each, (T,), which is -1 for an empty slot."""
-    spells = ranks // SPELL == np.arange(ranks.max() // SPELL + 1)[:, None]
-    ranked, onsets = _count_onsets(powers, strength, newness, spells.astype(np.float32))
+    (F, T), and the `slots` in use, the newest first."""
+    spells = np.zeros((-(-len(slots) // SPELL), padded(len(slots))), np.float32)
+    spells[np.arange(len(slots)) // SPELL, slots] = 1
+    ranked, onsets = _count_onsets(powers, strength, newness, spells)
     totals = np.array([ranked[0], ranked[:-1].sum(0), ranked[-1]])
     lately, together, ever = (totals[:, 1:] / (totals[:, :-1] + SPARSE)).tolist()
-    return Census(lately, together, ever, onsets.tolist(), int(ranks.max()) + 1)
+    return Census(lately, together, ever, onsets.tolist(), len(slots))
 
 
 @kernel

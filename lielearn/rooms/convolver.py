@@ -5,7 +5,7 @@ import numpy as np
 from lielearn.arrays import Array
 from lielearn.compilation import kernel
 from lielearn.geometry.stacks import product
-from lielearn.lanes import GRAIN, aligned, as_lanes, fill, total
+from lielearn.lanes import GRAIN, as_lanes, fill, scratch, total
 
 
 class Convolver:
@@ -53,7 +53,8 @@ def _render(
     head: Array, ringing: Array, fade: Array, recent: Array, start: int, output: Array
 ) -> None:
     (count, outputs), hop, microphones = output.shape, len(fade), len(recent)
-    interleaved = aligned(1, (start + count) * microphones + GRAIN)[0]
+    interleaved = scratch(1, (start + count) * microphones + GRAIN)[0]
+    interleaved[-GRAIN:] = 0
     for m in range(microphones):
         current = recent[m, recent.shape[1] - hop :]
         for n in range(start + count):

@@ -11,7 +11,8 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import kernel
-from lielearn.lanes import as_lanes, fill, rough_log, total, vectors
+from lielearn.lanes import WIDTH, as_lanes, fill, rough_log, square, total, vectors
+from lielearn.rooms.wiener import component
 
 # Fits are in nats a component. Evidence is their excess over a share of the usual, added up.
 LOST, PROOF_OF_LOSS = 0.3, 7.0
@@ -95,24 +96,17 @@ def direction_fit(demixer: Array, gains: Array, log_volume: float, stack: Array)
     angular Gaussian (Tyler 1987). `log_volume` is the mean of log |det Q|².
     """
     (sources, size, bins), x, gain = gains.shape, as_lanes(stack), as_lanes(gains)
-    real, imag, power = np.zeros(bins, np.float32), np.zeros(bins, np.float32), vectors(size, bins)
-    re, im, fit = as_lanes(real), as_lanes(imag), fill(0)
-    for m in range(size):
-        for n in range(size):
-            for f in range(bins):
-                y = demixer[m, n, f] * complex(stack[0, n, f], stack[1, n, f])
-                real[f], imag[f] = real[f] + y.real, imag[f] + y.imag
-        for t in range(len(re)):
-            power[m, t], re[t], im[t] = re[t] * re[t] + im[t] * im[t], fill(0), fill(0)
-    for t in range(len(re)):
+    power, fit = vectors(size, WIDTH), fill(0)
+    for v in range(gain.shape[2]):
         heard, best = fill(1e-20), fill(-100)
         for m in range(size):
-            heard += x[0, m, t] * x[0, m, t] + x[1, m, t] * x[1, m, t]
+            heard += square(complex(x[0, m, v], x[1, m, v]))
+            power[m, 0] = square(component(as_lanes(demixer), x, m, v))
         for k in range(sources):
             whitened, spread = fill(1e-20), fill(0)
             for m in range(size):
-                whitened += power[m, t] / gain[k, m, t]
-                spread += rough_log(gain[k, m, t])
+                whitened += power[m, 0] / gain[k, m, v]
+                spread += rough_log(gain[k, m, v])
             best = max(best, rough_log(heard / whitened) - spread / size)
         fit += best
     return float(total(fit) / bins + log_volume / size)

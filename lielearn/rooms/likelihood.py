@@ -16,11 +16,12 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
-from lielearn.lanes import as_lanes, fill, rough_log, total, vectors
+from lielearn.lanes import as_lanes, fill, rough_log, total, totals, vectors
 
-ZERO, ONE = np.float32(0), np.float32(1)
+ONE = np.float32(1)
 TINY = np.float32(1e-30)
 HARMONIC_SHARE = np.float32(0.3)  # of the detail; neighbours alone can split a steady pitch
+NOWHERE = -10.0  # the position of a bin that only fills a vector
 MISFIT_EVERY = 32  # bins: the misfit is only reported
 
 
@@ -30,6 +31,7 @@ class Parameters(NamedTuple):
     demixer: Array  # (D, D, F)
     gains: Array  # (K + 1, D, F)
     loading: Array  # (D, F): what a faint noise at every input adds to each component's power
+    heard: Array  # (D, F): the reference microphone's row of the demixer's inverse
     position: Array  # (F,)
 
 
@@ -56,7 +58,8 @@ def revisit(
     band_sums: Array,
     sums: Sums,
 ) -> None:
-    """Fill `sums` for a range of bins from `frames` (F, 2, D, T), real and imaginary parts.
+    """Fill `sums` for a range of bins from `frames` (T / WIDTH, F, 2, D, WIDTH), which are real
+    and imaginary parts.
 
     `detail` is the share of a level that comes from single bins and not from `band_levels`
     (K, B, T). The sources' `powers` (F, K, T) are improved, and added up in `band_sums`.
@@ -65,7 +68,7 @@ def revisit(
     x, weight, faint = as_lanes(frames), as_lanes(weights), as_lanes(faintness)
     bands, held, band_sum = as_lanes(band_levels), as_lanes(powers), as_lanes(band_sums)
     real, imag, power = vectors(size, count), vectors(size, count), vectors(size, count)
-    precision, surprise, scratch = vectors(size, count), vectors(size, count), vectors(1, count)[0]
+    precision, surprise = vectors(size, count), vectors(size, count)
     level, explained = vectors(sources + 1, count), vectors(sources, count)
     gains, lanes = np.empty((sources + 1, size), np.float32), len(weight)
     for t in range(lanes):
@@ -82,7 +85,7 @@ def revisit(
                 level[k, t] = (ONE - upper) * bands[k, band, t] + upper * bands[k, above, t]
         if detail:
             _add_detail(held, f, np.float32(detail), level)
-        explain(power, gains, level, precision, surprise, explained, scratch)
+        explain(power, gains, level, weight, precision, surprise, explained)
 
         for k in range(sources):
             mean = fill(TINY)
@@ -93,23 +96,17 @@ def revisit(
                 held[f, k, t] = value = explained[k, t] * scale
                 band_sum[k, band, t] += (ONE - upper) * value
                 band_sum[k, above, t] += upper * value
-        for k in range(sources + 1):
-            for m in range(size):
-                more = less = fill(TINY)
-                for t in range(lanes):
-                    share = level[k, t] * weight[t]
-                    more += share * surprise[m, t]
-                    less += share * precision[m, t]
-                sums.growth[k, m, f] = total(more) / total(less)
         if f % MISFIT_EVERY == 0:
             sums.misfit[f // MISFIT_EVERY] = _misfit(power, precision, weight)
-        _sum_pairs(real, imag, power, precision, weight, faint, f, sums)
+        _sum_gains(gains, level, precision, surprise, f, sums)
+        _sum_pairs(real, imag, power, precision, f, sums)
 
 
 @jitable
-def _gain(gains: Array, k: int, m: int, lane: int) -> np.float32:
+def _gain(gains: Array, k: int, m: int, lane: int) -> Array:
     """Gains differ between lanes that are bins, but not between lanes that are frames."""
-    return np.float32(gains[k, m] if gains.ndim == 2 else gains[k, m, lane])
+    gain: Array = gains[k, m] if gains.ndim == 2 else gains[k, m, lane]
+    return gain
 
 
 @jitable
@@ -117,37 +114,35 @@ def explain(
     power: Array,
     gains: Array,
     level: Array,
+    weight: Array,
     precision: Array,
     surprise: Array,
     explained: Array,
-    expected: Array,
 ) -> None:
-    """From `power` (D, n) and `level` (K, n), fill `precision` = 1/v and `surprise` = |y|²/v².
-
-    `explained` (K, n) gets the levels after one multiplicative step; `expected` (n,) is scratch.
-    The elements may be numbers or `Lanes`.
-    """
-    (sources, lanes), size, zero = level.shape, len(power), level[0, 0] * ZERO
-    for m in range(size):
-        for k in range(3, sources):
-            for i in range(lanes):
-                rest = precision[m, i] if k > 3 else zero
-                precision[m, i] = rest + _gain(gains, k, m, i) * level[k, i]
-        for i in range(lanes):  # there are always two sources and the background
-            variance = precision[m, i] if sources > 3 else zero
-            for k in range(3):
+    """From `power` (D, n), `level` (K + 1, n) and a positive `weight` (n,), fill `precision` with
+    weight / v, `surprise` with weight · |y|² / v², and `explained` (K, n) with the levels after
+    one multiplicative step."""
+    (sources, lanes), size = level.shape, len(power)
+    for i in range(lanes):
+        first, second, third, share = level[0, i], level[1, i], level[2, i], weight[i]
+        more_0 = less_0 = more_1 = less_1 = fill(0)
+        for m in range(size):  # there are always two sources and the background
+            gain_0, gain_1 = _gain(gains, 0, m, i), _gain(gains, 1, m, i)
+            variance = gain_0 * first + gain_1 * second + _gain(gains, 2, m, i) * third
+            for k in range(3, sources):
                 variance += _gain(gains, k, m, i) * level[k, i]
             inverse = ONE / variance
-            precision[m, i] = inverse
-            surprise[m, i] = power[m, i] * inverse * inverse
-    for k in range(len(explained)):
-        for m in range(size):
-            for i in range(lanes):
-                gain = _gain(gains, k, m, i)
-                explained[k, i] = (explained[k, i] if m else zero) + gain * surprise[m, i]
-                expected[i] = (expected[i] if m else zero) + gain * precision[m, i]
-        for i in range(lanes):
-            explained[k, i] *= level[k, i] / expected[i]
+            precision[m, i] = less = share * inverse
+            surprise[m, i] = more = power[m, i] * inverse * less
+            more_0, less_0 = more_0 + gain_0 * more, less_0 + gain_0 * less
+            more_1, less_1 = more_1 + gain_1 * more, less_1 + gain_1 * less
+        explained[0, i], explained[1, i] = first * (more_0 / less_0), second * (more_1 / less_1)
+        for k in range(2, sources - 1):
+            more = less = fill(0)
+            for m in range(size):
+                more += _gain(gains, k, m, i) * surprise[m, i]
+                less += _gain(gains, k, m, i) * precision[m, i]
+            explained[k, i] = level[k, i] * (more / less)
 
 
 @jitable
@@ -160,7 +155,7 @@ def _demix_frames(
         for t in range(lanes):
             re_m = im_m = re_o = im_o = fill(0)
             for n in range(size):
-                a, b = x[f, 0, n, t], x[f, 1, n, t]
+                a, b = x[t, f, 0, n, 0], x[t, f, 1, n, 0]
                 p, q = model.demixer[m, n, f], model.demixer[o, n, f]
                 re_m, im_m = re_m + p.real * a - p.imag * b, im_m + p.real * b + p.imag * a
                 re_o, im_o = re_o + q.real * a - q.imag * b, im_o + q.real * b + q.imag * a
@@ -190,29 +185,41 @@ def _misfit(power: Array, precision: Array, weights: Array) -> float:
     misfit = fill(0)
     for m in range(len(power)):
         for t in range(len(weights)):
-            misfit += weights[t] * (power[m, t] * precision[m, t] - rough_log(precision[m, t]))
+            inverse = precision[m, t] / weights[t]
+            misfit += weights[t] * (power[m, t] * inverse - rough_log(inverse))
     return float(total(misfit))
 
 
 @jitable
+def _sum_gains(
+    gains: Array, level: Array, precision: Array, surprise: Array, f: int, sums: Sums
+) -> None:
+    (sources, size), lanes = gains.shape, level.shape[1]
+    for m in range(size):
+        own = np.float32(0)
+        for a in range(0, sources, 3):  # three a pass; the last may be done again
+            b, c = min(a + 1, sources - 1), min(a + 2, sources - 1)
+            more_a = less_a = more_b = less_b = more_c = less_c = fill(TINY)
+            for t in range(lanes):
+                more, less = surprise[m, t], precision[m, t]
+                more_a, less_a = more_a + level[a, t] * more, less_a + level[a, t] * less
+                more_b, less_b = more_b + level[b, t] * more, less_b + level[b, t] * less
+                more_c, less_c = more_c + level[c, t] * more, less_c + level[c, t] * less
+            up_a, down_a, up_b, down_b, up_c, down_c = totals(
+                (more_a, less_a, more_b, less_b, more_c, less_c)
+            )
+            sums.growth[a, m, f], sums.growth[b, m, f] = up_a / down_a, up_b / down_b
+            sums.growth[c, m, f], sums.precision[m, f] = up_c / down_c, down_c
+            own += gains[a, m] * up_a + gains[b, m] * up_b * (b > a) + gains[c, m] * up_c * (c > b)
+        sums.curvature[m, m, f] = own
+
+
+@jitable
 def _sum_pairs(
-    real: Array,
-    imag: Array,
-    power: Array,
-    precision: Array,
-    weights: Array,
-    faintness: Array,
-    f: int,
-    sums: Sums,
+    real: Array, imag: Array, power: Array, precision: Array, f: int, sums: Sums
 ) -> None:
     size, lanes = real.shape
     for m in range(size):
-        faint = own = fill(0)
-        for t in range(lanes):
-            precision[m, t] *= weights[t]
-            faint += precision[m, t] * faintness[t]
-            own += precision[m, t] * power[m, t]
-        sums.precision[m, f], sums.curvature[m, m, f] = total(faint), total(own)
         for n in range(m):
             re_m = im_m = re_n = im_n = over_m = over_n = fill(0)
             for t in range(lanes):
@@ -224,6 +231,7 @@ def _sum_pairs(
                 im_n -= im * precision[n, t]
                 over_m += power[n, t] * precision[m, t]
                 over_n += power[m, t] * precision[n, t]
-            sums.gradient[m, n, f] = complex(total(re_m), total(im_m))
-            sums.gradient[n, m, f] = complex(total(re_n), total(im_n))
-            sums.curvature[m, n, f], sums.curvature[n, m, f] = total(over_m), total(over_n)
+            a, b, c, d, sums.curvature[m, n, f], sums.curvature[n, m, f] = totals(
+                (re_m, im_m, re_n, im_n, over_m, over_n)
+            )
+            sums.gradient[m, n, f], sums.gradient[n, m, f] = complex(a, b), complex(c, d)

@@ -6,17 +6,18 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import kernel
+from lielearn.lanes import padded
 from lielearn.rooms.health import Health
 from lielearn.rooms.intake import Intake, advance
-from lielearn.rooms.model import DEPTH, LOW_BINS, Frame
+from lielearn.rooms.model import DEPTH, LOW_BINS
 from lielearn.rooms.onsets import OnsetDetector
+from lielearn.rooms.replay import Frame
 from lielearn.rooms.roster import LEAST_WEIGHT
 from lielearn.rooms.routing import Routing
 from lielearn.rooms.scene import Scene
 
 FRAME_HOPS = 4
 SPEECH_HOLD = 16  # hops that a talker counts as speaking after an onset
-LOUDEST = 2  # the sources' power in a frame, over the reference microphone's
 LEAKAGE = 0.3  # of another output's onsets, below which an output's are not its own
 
 
@@ -27,7 +28,7 @@ class Listener:
         self, columns: Array, scene: Scene, hop: int, bins: int, hops: int, routed: bool
     ) -> None:
         """Keep `hops` hops of input and of output: the talkers if `routed`, else the sources."""
-        self.hop = hop
+        self.hop, self._bins = hop, bins
         sources = list(range(scene.outputs))
         self._routing = None if routed else Routing(sources, np.eye(len(sources), dtype="f4"))
         self.intake, self.health = Intake(columns, hop, hops), Health(columns, ~scene.sound)
@@ -42,10 +43,9 @@ class Listener:
         self._frame: Frame | None = None
         self._flat_for = FRAME_HOPS
 
-    def finished(self, start: int, count: int) -> Array:
-        """(count, K) samples of the current hop, one frame late."""
-        first = self.output.shape[1] - FRAME_HOPS * self.hop + start
-        return self.output[:, first : first + count].T
+    def render(self, start: int, output: Array) -> None:
+        """Fill `output` (n, K) with the samples from `start` in the current hop, one frame late."""
+        _interleave(self.output, start - FRAME_HOPS * self.hop, output)
 
     def end_hop(self, scene: Scene, retention: float | None) -> bool:
         """Separate the newest frame; learn from it unless `retention` is None, and say so."""
@@ -59,36 +59,32 @@ class Listener:
             return False
 
         samples = self.intake.recent[:, -FRAME_HOPS * self.hop :]
-        spectra = np.fft.rfft(samples * self._window, norm="forward")
+        bins = len(self._window) // 2 + 1
+        spectra = np.zeros((len(samples), padded(bins)), np.complex64)
+        np.fft.rfft(samples * self._window, norm="forward", out=spectra[:, :bins])
         self.health.compare(spectra)
         if retention is not None and self.health.sound != scene.sound.tolist():
             scene.restart(np.array(self.health.sound))
             self._frame = None
         separated = scene.model.separate(spectra, self._history, scene.microphones, self._frame)
-        self._history[1:] = self._history[:-1]
-        self._history[0] = spectra[:, :LOW_BINS]
         if not separated:
             return False
 
         images, frame = separated
         self._frame = frame
-        scale = frame.energy**0.5
-        whole = spectra[scene.reference] * (1 / scale)
-        loudness = float(np.vdot(images, images).real)
-        limit = LOUDEST * float(np.vdot(whole, whole).real)
-        if not math.isfinite(loudness):
+        whole = spectra[scene.reference]
+        if math.isnan(frame.faintness):
             if retention is not None:
                 scene.restart(scene.sound)
             images[:], self._frame, retention = 0, None, None
-        elif loudness > limit:  # a sound that the model has never heard, as parts that cancel
-            images *= (limit / loudness) ** 0.5
         onsets = self._detector.hear(spectra, scene.sound, frame.energy, images, scene.pairs)
         if retention is not None:
             idle = min(self.quiet_for) >= SPEECH_HOLD and sum(onsets.totals) < LEAST_WEIGHT
             scene.learn(frame, onsets, idle, retention)
         self._note_speech(onsets.totals, scene.seating.routing)
-        routed = (self._routing or scene.seating.routing).apply(images, whole)
-        _overlap(np.fft.irfft(routed), self._synthesis, scale, self.output)
+        routing = self._routing or scene.seating.routing
+        routed = routing.apply(images, frame.energy**0.5, self._bins, whole)
+        _overlap(np.fft.irfft(routed, len(self._window)), self._synthesis, self.output)
         return retention is not None
 
     def _note_speech(self, totals: list[float], routing: Routing) -> None:
@@ -101,9 +97,17 @@ class Listener:
 
 
 @kernel
-def _overlap(frames: Array, window: Array, scale: float, output: Array) -> None:
+def _interleave(signals: Array, start: int, samples: Array) -> None:
+    for k in range(len(signals)):
+        row = signals[k, start:]
+        for n in range(len(samples)):
+            samples[n, k] = row[n]
+
+
+@kernel
+def _overlap(frames: Array, window: Array, output: Array) -> None:
     """Add windowed `frames` (K, n) to the end of `output`."""
     for k in range(len(frames)):
         end = output[k, output.shape[1] - len(window) :]
         for n in range(len(window)):
-            end[n] += frames[k, n] * window[n] * np.float32(scale)
+            end[n] += frames[k, n] * window[n]

@@ -4,82 +4,84 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
+from lielearn.lanes import as_lanes, conjugate, fill, root, square
 from lielearn.rooms.likelihood import ONE, TINY, Sums
+from lielearn.rules.momentum import kick
 
+LONGEST_STEP = 0.5
 FEATHER = np.float32(1e-18)  # so that two zeros still define a rotation
 STIFFNESS = np.float32(1.3)  # components that rise and fall together have a singular Hessian
 
 
 @kernel
-def newton_direction(sums: Sums, noise: Array) -> tuple[Array, Array]:
-    """The rotation and the stretch, each (D, D, F), of the B in the step Q ← exp(B) Q.
+def steer(sums: Sums, noise: Array, velocity: Array, retention: float) -> Array:
+    """The B, (D, D, F), of the step Q ← exp(B) Q: the rotation's new `velocity`, plus a stretch.
 
     Each pair of components has a 2×2 Hessian. `noise` is what `noise_covariance` gave.
     """
-    gradient, curvature, precision = sums.gradient, sums.curvature, sums.precision
-    rotation, stretch = np.zeros_like(gradient), np.zeros_like(gradient)
-    for m in range(len(gradient)):
+    gradient, curvature = as_lanes(sums.gradient), as_lanes(sums.curvature)
+    precision, leak, spin = as_lanes(sums.precision), as_lanes(noise), as_lanes(velocity)
+    result = np.empty_like(velocity)
+    generator, (size, _, lanes) = as_lanes(result), spin.shape
+    for m in range(size):
+        for v in range(lanes):
+            generator[m, m, v] = fill(0j)
         for n in range(m):
-            for f in range(gradient.shape[2]):
-                coupling = curvature[m, m, f] * curvature[n, n, f]
-                both = curvature[m, n, f] * curvature[n, m, f]
+            for v in range(lanes):
+                coupling = curvature[m, m, v] * curvature[n, n, v]
+                both = curvature[m, n, v] * curvature[n, m, v]
                 stiff = max(both, STIFFNESS * coupling)
-                scale = np.float32(0.5) / (stiff - coupling)
-                other, own = np.sqrt(coupling) * scale, np.sqrt(stiff / both) * scale
-                g = gradient[m, n, f] + precision[m, f] * noise[m, n, f]
-                h = gradient[n, m, f].conjugate() + precision[n, f] * noise[m, n, f]
-                forth = other * h - own * curvature[n, m, f] * g
-                back = other * g - own * curvature[m, n, f] * h
-                rotation[m, n, f], stretch[m, n, f] = forth - back, forth + back
-            for f in range(gradient.shape[2]):
-                rotation[n, m, f] = -rotation[m, n, f].conjugate()
-                stretch[n, m, f] = stretch[m, n, f].conjugate()
-    return rotation, stretch
+                scale = 0.5 / (stiff - coupling)
+                other, own = root(coupling) * scale, root(stiff / both) * scale
+                g = gradient[m, n, v] + precision[m, v] * leak[m, n, v]
+                h = conjugate(gradient[n, m, v]) + precision[n, v] * leak[m, n, v]
+                forth = other * h - own * curvature[n, m, v] * g
+                back = other * g - own * curvature[m, n, v] * h
+                spin[m, n, v] = turn = kick(spin[m, n, v], forth - back, retention, 1.0)
+                generator[m, n, v] = forth + back + turn
+                generator[n, m, v] = conjugate(forth + back - turn)
+    _brake(generator, spin)
+    return result
+
+
+@jitable
+def _brake(generator: Array, spin: Array) -> None:
+    """Slow both, so that no row of the `generator` is longer than a step may be."""
+    size, _, lanes = generator.shape
+    for v in range(lanes):
+        longest = fill(LONGEST_STEP**2)
+        for m in range(size):
+            row = fill(0)
+            for n in range(size):
+                row += square(generator[m, n, v])
+            longest = max(longest, row)
+        scale = LONGEST_STEP / root(longest)
+        for m in range(size):
+            for n in range(size):
+                generator[m, n, v] *= scale
+            for n in range(m):
+                spin[m, n, v] = turn = spin[m, n, v] * scale
+                spin[n, m, v] = -1 * conjugate(turn)
 
 
 @kernel
 def noise_covariance(demixer: Array, noise: Array, loading: Array) -> Array:
-    """What a `noise` (M, F) at each microphone gives the components: (D, D, F), below the
+    """What a `noise` (M, F) at each microphone gives the components: (D, D, F), filled below the
     diagonal. The diagonal is written to `loading` (D, F)."""
-    size, _, bins = demixer.shape
-    covariance = np.zeros_like(demixer)
-    for m in range(size):
-        for n in range(m + 1):
-            for i in range(size):
-                microphone = i % len(noise)
-                for f in range(bins):
-                    turn = demixer[m, i, f] * demixer[n, i, f].conjugate()
-                    covariance[m, n, f] += turn * noise[microphone, f]
-        for f in range(bins):
-            loading[m, f] = covariance[m, m, f].real
-    return covariance
-
-
-@kernel
-def brake(velocity: Array, stretch: Array, limit: float) -> Array:
-    """The generator `velocity` + `stretch`, (D, D, F), with every row within `limit` in norm.
-
-    It takes the place of `stretch`, and `velocity` is slowed with it.
-    """
-    generator, (size, _, bins) = stretch, stretch.shape
-    longest, row = np.full(bins, np.float32(limit**2)), np.empty(bins, np.float32)
-    for m in range(size):
-        for f in range(bins):
-            row[f] = 0
-        for n in range(size):
-            for f in range(bins):
-                generator[m, n, f] += velocity[m, n, f]
-                row[f] += generator[m, n, f].real ** 2 + generator[m, n, f].imag ** 2
-        for f in range(bins):
-            longest[f] = max(longest[f], row[f])
-    for f in range(bins):
-        row[f] = np.float32(limit) / np.sqrt(longest[f])
-    for m in range(size):
-        for n in range(size):
-            for f in range(bins):
-                generator[m, n, f] *= row[f]
-                velocity[m, n, f] *= row[f]
-    return generator
+    result = np.empty_like(demixer)
+    rows, power, covariance = as_lanes(demixer), as_lanes(noise), as_lanes(result)
+    size, _, lanes = rows.shape
+    for v in range(lanes):
+        for m in range(size):
+            for n in range(m + 1):
+                value = fill(0j)
+                for first in range(0, size, len(power)):
+                    for i in range(len(power)):
+                        turn = rows[m, first + i, v] * conjugate(rows[n, first + i, v])
+                        value += turn * power[i, v]
+                covariance[m, n, v] = value
+            as_lanes(loading)[m, v] = covariance[m, m, v].real
+    return result
 
 
 @kernel

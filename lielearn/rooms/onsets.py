@@ -10,6 +10,20 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
+from lielearn.lanes import (
+    WIDTH,
+    aligned,
+    as_lanes,
+    conjugate,
+    fill,
+    padded,
+    pair_sums,
+    root,
+    scratch,
+    square,
+    total,
+    vectors,
+)
 
 GROUP = 4  # bins
 LOWEST_GROUP = 8  # below 250 Hz every seat sounds alike
@@ -20,7 +34,7 @@ NOISE_RISE = 1.01  # per hop; faster at first, from a low guess
 FIRST_GUESS = 0.8
 LEVEL_WEIGHT = np.float32(0.6)  # beside phase, so that a turned gain knob changes little
 EMPTY = np.float32(1e-5)  # of the frame's mean power: below it there is only leakage
-TINY, ONE, HUGE = np.float32(1e-18), np.float32(1), np.float32(1e20)
+TINY, HUGE = np.float32(1e-18), np.float32(1e20)
 
 
 class Onsets(NamedTuple):
@@ -34,9 +48,9 @@ class OnsetDetector:
     """Follows each bin's recent peak and steady noise."""
 
     def __init__(self, bins: int) -> None:
-        self._peak = np.zeros(bins // GROUP * GROUP, np.float32)
-        self._floors = np.zeros((2, bins // GROUP), np.float32)  # the smoothed power, and the noise
-        self._energy, self._frames = 1.0, 0
+        self._peak = aligned(padded(bins // GROUP * GROUP))
+        self._floors = aligned(2, padded(bins // GROUP))  # the smoothed power, and the noise
+        self._groups, self._energy, self._frames = bins // GROUP, 1.0, 0
 
     def hear(
         self, spectra: Array, sound: Array, energy: float, images: Array, pairs: Array
@@ -45,13 +59,30 @@ class OnsetDetector:
         rescale, self._energy = min(self._energy / energy, 1e12), energy
         self._frames += 1
         rise = 1.06 if self._frames < 60 else NOISE_RISE
-        pattern, weights, newness, totals = _study(
-            spectra, sound, energy, images, pairs, rescale, rise, self._peak, self._floors
+        groups, split = self._floors.shape[1], 3 * len(pairs)
+        found = np.empty((split + len(images) + 1, groups), np.float32)
+        newness, totals = np.empty_like(self._peak), np.empty(len(images), np.float32)
+        _study(
+            spectra,
+            sound,
+            energy,
+            images,
+            pairs,
+            rescale,
+            rise,
+            self._peak,
+            self._floors,
+            found,
+            newness,
+            totals,
         )
+        if self._groups < groups:
+            found = found[:, : self._groups].copy()
+            totals = found[split:-1].sum(1)
         if self._frames <= 4:  # the first frames are only part full
             self._floors[1] = FIRST_GUESS * self._floors[0]
-            weights[:] = newness[:] = totals[:] = 0
-        return Onsets(pattern, weights, totals.tolist(), newness)
+            found[split:] = newness[:] = totals[:] = 0
+        return Onsets(found[:split], found[split:-1], totals.tolist(), newness)
 
 
 @kernel
@@ -65,66 +96,81 @@ def _study(
     rise: float,
     peak: Array,
     floors: Array,
-) -> tuple[Array, Array, Array, Array]:
-    bins, groups, unit = len(peak), floors.shape[1], np.float32(energy**-0.5)
-    power, total = np.empty((len(spectra), bins), np.float32), np.zeros(bins, np.float32)
-    for m in range(len(spectra)):
-        scale = unit if sound[m] else np.float32(0)
-        for f in range(bins):
-            power[m, f] = (scale * spectra[m, f].real) ** 2 + (scale * spectra[m, f].imag) ** 2
-            power[m, f] += TINY
-            total[f] += power[m, f]
-    new, newness = _newness(total, np.float32(rescale), np.float32(rise), peak, floors)
+    found: Array,
+    newness: Array,
+    totals: Array,
+) -> None:
+    """Fill `found` (3P + K + 1, G) with the pattern, the sources' weights and everyone's."""
+    bins, split, x, image = len(peak), 3 * len(pairs), as_lanes(spectra), as_lanes(images)
+    real, imag, power = vectors(len(x), bins), vectors(len(x), bins), vectors(len(x), bins)
+    by_bin = scratch(len(found), bins)
+    rows, new = as_lanes(by_bin), as_lanes(by_bin[-1])
+    for m in range(len(x)):
+        scale = energy**-0.5 if sound[m] else 0.0
+        for v in range(len(new)):
+            y = x[m, v] * scale
+            power[m, v] = square(y) + TINY
+            new[v] = power[m, v] + (new[v] if m else fill(0))
+            y *= 1 / root(power[m, v])
+            real[m, v], imag[m, v] = y.real, y.imag
+    _newness(by_bin[-1], np.float32(rescale), np.float32(rise), peak, floors, newness)
 
-    pattern, weight = np.zeros((3 * len(pairs), groups), np.float32), np.zeros(groups, np.float32)
-    weights, heard = np.zeros((len(images), groups), np.float32), np.empty(len(images), np.float32)
-    for f in range(GROUP * LOWEST_GROUP, bins):
-        if not new[f] > 0:
-            continue
-        g, everyone = f // GROUP, TINY
-        weight[g] += new[f]
+    for v in range(len(new)):
+        new[v] = share = max(new[v], 0) if v * WIDTH >= GROUP * LOWEST_GROUP else fill(0)
         for p in range(len(pairs)):
             i, j = pairs[p, 0], pairs[p, 1]
-            turn = (unit * spectra[i, f]) * (unit * spectra[j, f]).conjugate()
-            if sound[i] and sound[j]:
-                size = new[f] / np.sqrt(power[i, f] * power[j, f])
-                pattern[3 * p, g] += turn.real * size
-                pattern[3 * p + 1, g] += turn.imag * size
-            level = (power[i, f] - power[j, f]) / (power[i, f] + power[j, f])
-            pattern[3 * p + 2, g] += new[f] * LEVEL_WEIGHT * level
-        for k in range(len(images)):
-            heard[k] = images[k, f].real ** 2 + images[k, f].imag ** 2
-            everyone += heard[k]
-        for k in range(len(images)):
-            weights[k, g] += new[f] * heard[k] / everyone
-    for row in range(len(pattern)):
-        for g in range(groups):
-            pattern[row, g] /= weight[g] + TINY
-    totals = np.zeros(len(images), np.float32)
-    for k in range(len(images)):
-        for g in range(groups):
-            weights[k, g] *= (weights[k, g] / (weight[g] + TINY)) ** 2
-            totals[k] += weights[k, g]
-    return pattern, weights, newness, totals
+            turn = complex(real[i, v], imag[i, v]) * conjugate(complex(real[j, v], imag[j, v]))
+            level = (power[i, v] - power[j, v]) / (power[i, v] + power[j, v])
+            rows[3 * p, v], rows[3 * p + 1, v] = share * turn.real, share * turn.imag
+            rows[3 * p + 2, v] = share * LEVEL_WEIGHT * level
+        everyone = fill(TINY)
+        for k in range(len(image)):
+            rows[split + k, v] = square(image[k, v])
+            everyone += rows[split + k, v]
+        for k in range(len(image)):
+            rows[split + k, v] *= share / everyone
+    pooled = as_lanes(found)
+    for row in range(len(found) - 1):
+        added = fill(0)
+        for g in range(pooled.shape[1]):
+            if not row:
+                pooled[-1, g] = 1 / (_pool(new, g) + TINY)
+            value = _pool(rows[row], g)
+            mean = value * pooled[-1, g]
+            pooled[row, g] = value = mean if row < split else value * mean * mean
+            added += value
+        if row >= split:
+            totals[row - split] = total(added)
+
+
+@jitable
+def _pool(bins: Array, g: int) -> Array:
+    """The sums of vector `g` of groups. Past the last bins, it takes them again."""
+    a, b, c, d = 4 * g, 4 * g + 1, 4 * g + 2, 4 * g + 3
+    top = len(bins) - 1
+    low = pair_sums(bins[min(a, top)], bins[min(b, top)])
+    sums: Array = pair_sums(low, pair_sums(bins[min(c, top)], bins[min(d, top)]))
+    return sums
 
 
 @jitable
 def _newness(
-    power: Array, scale: np.float32, rise: np.float32, peak: Array, floors: Array
-) -> tuple[Array, Array]:
-    """The share of each bin's `power` that is above its recent peak and the noise, and that is
-    surely so. The `peak` and the `floors` follow, once `scale` has put them in this frame's unit.
+    powers: Array, scale: np.float32, rise: np.float32, peaks: Array, floors: Array, sure: Array
+) -> None:
+    """Replace each bin's power by the share that is above its recent peak and the noise, and say
+    how much is `sure`. The `peaks` and `floors` follow, once `scale` gives them this frame's unit.
     """
-    new, sure = np.empty_like(power), np.empty_like(power)
-    for g in range(floors.shape[1]):
-        steady, mean = min(floors[1, g] * scale, HUGE), np.float32(0)
-        for f in range(GROUP * g, GROUP * (g + 1)):
-            new[f], mean = steady, mean + power[f] / np.float32(GROUP)
-        smooth = np.float32(0.7) * min(floors[0, g] * scale, HUGE) + np.float32(0.3) * mean
-        floors[0, g], floors[1, g] = smooth, min(steady * rise, smooth)
-    for f in range(len(power)):
-        before, steady = min(peak[f] * scale, HUGE), new[f]
-        peak[f] = max(before * PEAK_DECAY, power[f])
-        new[f] = ONE - max(before, ABOVE_NOISE * steady, EMPTY) / power[f]
-        sure[f] = max(min(new[f], ONE - SURELY_ABOVE * steady / power[f]), np.float32(0))
-    return new, sure
+    power, peak, steady = as_lanes(powers), as_lanes(peaks), as_lanes(sure)
+    sums = scratch(1, floors.shape[1])[0]
+    floor, noise = as_lanes(floors), as_lanes(sums)
+    for g in range(len(noise)):
+        noise[g] = min(floor[1, g] * scale, HUGE)
+        smooth = 0.7 * min(floor[0, g] * scale, HUGE) + 0.3 / GROUP * _pool(power, g)
+        floor[0, g], floor[1, g] = smooth, min(noise[g] * rise, smooth)
+    for g in range(len(sure) // GROUP):
+        sure[4 * g] = sure[4 * g + 1] = sure[4 * g + 2] = sure[4 * g + 3] = sums[g]
+    for v in range(len(power)):
+        before, inverse = min(peak[v] * scale, HUGE), 1 / power[v]
+        peak[v] = max(before * PEAK_DECAY, power[v])
+        power[v] = 1 - max(max(before, ABOVE_NOISE * steady[v]), EMPTY) * inverse
+        steady[v] = max(min(power[v], 1 - SURELY_ABOVE * steady[v] * inverse), 0)

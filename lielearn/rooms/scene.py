@@ -7,17 +7,19 @@ import numpy as np
 from lielearn.arrays import Array
 from lielearn.rooms.directions import Compass
 from lielearn.rooms.fit import Watch
-from lielearn.rooms.memory import CAPACITY, NOBODY
-from lielearn.rooms.model import FIRST_FRAMES, YOUNG_FRAMES, Frame, RoomModel
+from lielearn.rooms.memory import NOBODY, SPAN
+from lielearn.rooms.model import RoomModel
 from lielearn.rooms.onsets import GROUP, Onsets
 from lielearn.rooms.pairs import microphone_pairs
-from lielearn.rooms.roster import LEAST_WEIGHT, Departure, Roster
+from lielearn.rooms.replay import FIRST_FRAMES, YOUNG_FRAMES, Frame
+from lielearn.rooms.roster import INTRUDER_PROOF, LEAST_WEIGHT, Departure, Roster
 from lielearn.rooms.seating import Seating
 from lielearn.rooms.stored import stored
 from lielearn.rooms.talker import Talker
 
 # In hops of 32 ms.
 LABEL_HOLD = 4  # that frames count as a talker's after an onset
+HUSH = 16  # of a talker's silence, which unexplained onsets may account for
 RUSH = 128  # between two changes, for them to count as one event
 IMMUNITY = 512  # after going back to a model, for which it is not given up again
 
@@ -45,12 +47,15 @@ class Scene:
 
     def restart(self, sound: Array) -> None:
         """Model the room afresh with the microphones that are `sound`. Talkers stay known."""
+        self._watch = Watch()
+        self._begin_model(sound)
+
+    def _begin_model(self, sound: Array) -> None:
         self.sound, self.microphones = sound, np.flatnonzero(sound).copy()
         wanted = self._wanted_reference
         self.reference = wanted if sound[wanted] else int(self.microphones[0])
         row = int(np.searchsorted(self.microphones, self.reference))
         self.model = RoomModel(len(self.microphones), self.outputs, self._bins, row)
-        self._watch = Watch()
         self.changes += 1
         self.pairs = self._all_pairs
         if len(self.microphones) > 1 and not sound[self.pairs].all(1).any():
@@ -65,30 +70,33 @@ class Scene:
 
     def learn(self, frame: Frame, onsets: Onsets, idle: bool, retention: float) -> None:
         """Take one hop's share of learning. `idle` means that nothing has begun for a while."""
-        roster, model, before = self.roster, self.model, self.roster.talkers
+        roster, replay, before = self.roster, self.model.replay, self.roster.talkers
         self._hops += 1
         separable = len(self.microphones) > 1 and self.outputs > 1
-        if model.started or not separable:
+        if replay.started or not separable:
             roster.hear(onsets)
         if separable:
             talkers = roster.talkers
             silence, latest = min([(t.silent_for, t.row) for t in talkers], default=(0, NOBODY))
-            newest = min([talker.age for talker in talkers], default=CAPACITY)
-            model.unsettled = newest < CAPACITY and self._hops - newest > RUSH
+            newest = min([talker.age for talker in talkers], default=SPAN)
+            replay.unsettled = (newest < SPAN and self._hops - newest > RUSH) or (
+                sum(roster.unexplained) > INTRUDER_PROOF
+                and any(talker.silent_for >= HUSH for talker in talkers)
+            )
             label = latest if silence < LABEL_HOLD else NOBODY
-            model.learn(frame, onsets.newness, label, idle, retention)
-        census, model.census = model.census, None
+            replay.learn(frame, onsets.newness, label, idle, retention)
+        census, replay.census = replay.census, None
         if census and census.frames >= CENSUS_FRAMES:
             roster.count(census, self.seating.sources, len(self.microphones))
 
         departure, roster.departure = roster.departure, None
-        if not model.finite:
+        if not replay.finite:
             self.restart(self.sound)
         elif departure:
             self._replace(departure)
         elif len(roster.talkers) > len(before) == 1:
             self._make_room(*before)
-        elif (fit := model.fit(frame)) is not None:
+        elif (fit := self.model.fit(frame)) is not None:
             self._check_fit(frame, fit)
         heard = max(onsets.totals) >= LEAST_WEIGHT
         if self._hops % (2 if heard else 8) == 0 or len(roster.talkers) != len(before):
@@ -114,39 +122,41 @@ class Scene:
         """Start afresh if the model has stopped fitting, or go back to one that fits again."""
         watch, talkers = self._watch, self.roster.talkers
         watch.note(fit)
-        if (former := watch.former_state(frame.stacks[0])) and not self.roster.missed:
+        if (former := watch.former_state(frame.stack)) and not self.roster.missed:
             self.restore(former)
             self._immune_until = self._hops + IMMUNITY
         elif watch.doubt > (2 if len(talkers) < self.outputs else 1):  # a newcomer fits badly too
             if self._hops < self._immune_until or any(talker.age < RUSH for talker in talkers):
                 watch.doubt = 0
             else:
-                self.restart(self.sound)
-                self._watch, self._fresh_at, self.roster.missed = watch, self._hops, None
+                self._begin_model(self.sound)
+                self._fresh_at, self.roster.missed = self._hops, None
                 watch.begin_again()
         elif watch.wants_state:
             watch.save(self.state(), self.model.zones[0].log_volume)
 
     def _make_room(self, first: Talker) -> None:
         """Begin again for a second talker, as a lone voice has spread over every source."""
-        memory = self.model.memory
+        memory = self.model.replay.memory
         if memory.count > YOUNG_FRAMES and first.age > RUSH:
-            recent = memory.newest_first()[:FIRST_FRAMES]
+            recent = memory.newest_first[:FIRST_FRAMES]
             self._keep(np.union1d(recent, memory.latest(first.row, KEPT_OF_FIRST)), afresh=True)
 
     def _replace(self, departure: Departure) -> None:
         """Forget the frames that hold a talker who has gone."""
-        if not self.model.started or self._hops - self._fresh_at <= RUSH:
+        if not self.model.replay.started or self._hops - self._fresh_at <= RUSH:
             self.roster.missed = None
             return
         talker, silent_for = departure
-        recent = self.model.memory.newest_first()[: min(silent_for - MARGIN, KEPT_AT_MOST)]
-        slots = np.union1d(recent, self.model.frames_without(self.seating.sources[talker], talker))
+        recent = self.model.replay.memory.newest_first[: min(silent_for - MARGIN, KEPT_AT_MOST)]
+        slots = np.union1d(
+            recent, self.model.replay.frames_without(self.seating.sources[talker], talker)
+        )
         self._keep(slots, afresh=len(slots) - len(recent) < TOO_FEW)
         self._watch.begin_again()
 
     def _keep(self, slots: Array, afresh: bool) -> None:
-        self.model.keep(slots, afresh)
+        self.model.replay.keep(slots, afresh)
         self.changes += 1
         if afresh:
             self._fresh_at = self._hops
@@ -158,4 +168,4 @@ class Scene:
             place.affinity = [0.1 * claim for claim in place.affinity]
 
     def _follow_roster(self) -> None:
-        self.seating.follow(self._hops, len(self.microphones), self.model.started)
+        self.seating.follow(self._hops, len(self.microphones), self.model.replay.started)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lielearn.pairing import match
 from lielearn.rooms.directions import Compass, seating_costs
 from lielearn.rooms.roster import Roster
-from lielearn.rooms.routing import Routing, match
+from lielearn.rooms.routing import Routing
 
 # In hops of 32 ms.
 PATIENCE = 64  # before sound without onsets is separated all the same
@@ -29,6 +30,7 @@ class Seating:
         self._open = [False] * roster.sources  # the places whose outputs are in use
         self._azimuths: list[float | None] | None = None
         self._reseated_at = 0
+        self._own: list[int] = []
 
     def follow(self, hops: int, microphones: int, separating: bool) -> None:
         """Pair talkers with sources, and decide whose outputs are open."""
@@ -79,5 +81,8 @@ class Seating:
     def _route(self) -> None:
         places = self.places()
         own = [self.sources[place] if self._open[place] else -1 for place in places]
+        if own == self._own and -1 not in own:  # affinity matters only to a spare source
+            return
+        self._own = own
         affinity = np.array([self._roster.places[place].affinity for place in places], np.float32)
         self.routing = Routing(own, affinity)

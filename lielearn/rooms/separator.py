@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lielearn.arrays import Array
+from lielearn.checks import one_of
 from lielearn.online import LearnerName
 from lielearn.rooms.causal import BLOCK_HOPS, Imitator
 from lielearn.rooms.convolver import Convolver
@@ -17,7 +18,7 @@ from lielearn.rooms.listener import FRAME_HOPS, SPEECH_HOLD, Listener
 from lielearn.rooms.onsets import GROUP
 from lielearn.rooms.pairs import microphone_pairs
 from lielearn.rooms.scene import Scene
-from lielearn.rooms.settings import RETENTION, Layout, check_directions, check_learner
+from lielearn.rooms.settings import RETENTION, Layout, check_directions
 from lielearn.rooms.sharpener import Sharpener, window_for
 from lielearn.sensors import Geometry, sensor_positions
 
@@ -122,7 +123,7 @@ class Separator:
             if self._convolver:
                 self._convolver.render(intake.recent, start, output[done : done + count])
             else:
-                output[done : done + count] = listener.finished(start, count)
+                listener.render(start, output[done : done + count])
             done += count
         if not self._direct:
             self.catch_up()
@@ -164,7 +165,7 @@ class Separator:
         """Change `learner`, `frozen` or `directions`."""
         if unknown := changes.keys() - {"learner", "frozen", "directions"}:
             raise ValueError(f"{', '.join(sorted(unknown))} cannot be changed")
-        check_learner(changes.get("learner", self.learner))
+        one_of("learner", changes.get("learner", self.learner), *RETENTION)
         check_directions(changes.get("directions"), self.n_sources, self._compass is not None)
         self.catch_up()
         vars(self).update(changes)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from lielearn.arrays import Array
+from lielearn.checks import whole_number
 from lielearn.rooms.listener import FRAME_HOPS
 
 HOP_SECONDS = 0.032
@@ -35,8 +36,8 @@ class Layout(NamedTuple):
         reference: int | None,
     ) -> Self:
         """Raises ValueError, naming the setting, for any that is out of range."""
-        _check_whole("n_channels", n_channels, 2, 16 if select is None else 64)
-        _check_whole("n_sources", n_sources, 1, 8)
+        whole_number("n_channels", n_channels, 2, 16 if select is None else 64)
+        whole_number("n_sources", n_sources, 1, 8)
         if not (isinstance(sample_rate, Real) and 8000 <= sample_rate <= 96000):
             raise ValueError(f"sample_rate must be from 8000 to 96000, not {sample_rate!r}")
         if not (isinstance(latency_ms, Real) and latency_ms >= 4):
@@ -45,7 +46,7 @@ class Layout(NamedTuple):
             raise ValueError(f"select must be a list of channels, not {select!r}")
         columns = list(range(n_channels) if select is None else select)
         for column in columns:
-            _check_whole("each channel in select", column, 0, n_channels - 1)
+            whole_number("each channel in select", column, 0, n_channels - 1)
         if not 2 <= len(set(columns)) == len(columns) <= 16:
             raise ValueError(f"select must name 2 to 16 different channels, not {columns}")
         if reference is not None and reference not in columns:
@@ -61,11 +62,6 @@ class Layout(NamedTuple):
         )
 
 
-def check_learner(learner: object) -> None:
-    if learner not in list(RETENTION):
-        raise ValueError(f"learner must be one of {', '.join(RETENTION)}, not {learner!r}")
-
-
 def check_directions(
     directions: Sequence[float | None] | None, n_sources: int, has_geometry: bool
 ) -> None:
@@ -77,11 +73,6 @@ def check_directions(
         d is None or (isinstance(d, Real) and math.isfinite(d)) for d in directions
     ):
         raise ValueError(f"directions needs {n_sources} entries, each degrees or None")
-
-
-def _check_whole(name: str, value: object, least: int, most: int) -> None:
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise ValueError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
 
 
 def _quick_size(most: int) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
-from lielearn.lanes import GRAIN, aligned, as_lanes, fill, total, vectors
+from lielearn.lanes import GRAIN, aligned, as_lanes, fill, scratch, total, vectors
 
 WINDOW_SECONDS = 0.004
 BINS = GRAIN  # 250 Hz apart, up to 8 kHz
@@ -69,7 +69,7 @@ def _sharpen(
 ) -> int:
     """`heard` (K, W) ends with the half window being `filled`; `pending` begins with its output."""
     (outputs, window), half = heard.shape, heard.shape[1] // 2
-    spectra, gains = aligned(outputs, 2 * BINS), vectors(outputs, BINS)
+    spectra, gains = scratch(outputs, 2 * BINS), vectors(outputs, BINS)
     spectrum, waves, back = as_lanes(spectra), as_lanes(analysis), as_lanes(synthesis)
     sums = as_lanes(pending)
     for n in range(len(samples)):

@@ -1,72 +1,80 @@
 """Separate one new frame: fit the sources' levels to it, then apply their Wiener filters.
 
-Shapes are those of `likelihood`. Here the vector lanes are bins.
+Shapes are those of `likelihood`. Here the vector lanes are bins, and V counts vectors.
 """
 
 import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
+from lielearn.lanes import WIDTH, as_lanes, fill, root, scratch, square, total, vectors
 from lielearn.rooms.likelihood import ONE, TINY, Parameters, explain
 
 DETAILS = (0.0, 0.0, 0.9)  # for each fit, the share of a level that the bins next door predict
+LOUDEST = 2  # the sources' power in a frame, over the reference microphone's
+SPAN = 3  # the most bands that one vector of bins touches
 LOYALTY = np.float32(0.7)  # a source starts from its own last levels, and partly from everyone's
 
 
 @kernel
 def stack_frame(
-    spectra: Array, history: Array, microphones: Array, low: Array, high: Array
+    spectra: Array, history: Array, microphones: Array, bins: int, low: Array, high: Array
 ) -> float:
     """Fill each zone's stack (2, rows, F) with real and imaginary parts, at unit energy.
 
-    The rows are the `microphones` of `spectra` (M, bins), and then of `history`
-    (hops, M, low bins), the newest first. Returns the energy that was taken out.
+    The rows are the `microphones` of `spectra` (M, `bins` or more), and then of `history`
+    (hops, M, low bins), the newest first, which takes this frame in. Returns the energy that was
+    taken out.
     """
-    count, split, bins = len(microphones), low.shape[2], low.shape[2] + high.shape[2]
+    count, split = len(microphones), low.shape[2]
     energy = 0.0
     for m in microphones:
         for f in range(bins):
             energy += np.float64(spectra[m, f].real) ** 2 + np.float64(spectra[m, f].imag) ** 2
     energy /= count * bins
     scale = np.float32(energy**-0.5)
-    for row in range(low.shape[1]):
-        m, age = microphones[row % count], row // count
-        _split(history[age - 1, m] if age else spectra[m], scale, low, row)
-        if not age:
-            _split(spectra[m, split:], scale, high, row)
+    for row in range(low.shape[1] + count):
+        age, m = row // count - 1, microphones[row % count]
+        values = history[age - 1, m] if age > 0 else spectra[m, :split]
+        stack, at = low, row - count
+        if age < 0:
+            values, stack, at = spectra[m, split:bins], high, row
+        for f in range(len(values)):
+            stack[0, at, f], stack[1, at, f] = scale * values[f].real, scale * values[f].imag
+    for age in range(len(history) - 1, -1, -1):
+        for m in range(len(spectra)):
+            newer, older = as_lanes(history[age - 1, m] if age else spectra[m]), history[age, m]
+            for v in range(split // WIDTH):
+                as_lanes(older)[v] = newer[v]
     return float(energy)
-
-
-@jitable
-def _split(values: Array, scale: np.float32, stack: Array, row: int) -> None:
-    for f in range(stack.shape[2]):
-        stack[0, row, f], stack[1, row, f] = scale * values[f].real, scale * values[f].imag
 
 
 @kernel
 def separate_frame(
-    low: Parameters,
-    high: Parameters,
+    zones: tuple[Parameters, Parameters],
     stacks: tuple[Array, Array],
-    heard: tuple[Array, Array],
+    bins: int,
+    reference: int,
     blend: Array,
     last_sums: Array,
     last_energy: float,
     faintness: float,
-) -> tuple[Array, float, Array, Array, Array]:
+    powers: tuple[Array, Array],
+    band_sums: Array,
+    images: Array,
+) -> float:
     """Separate a frame, given as a stack (2, D or more, F) for each of the two zones.
 
-    `heard` is the reference microphone's row of each mixer. `blend` (B, B) makes levels of band
-    sums (2, K, B), and the last frame's are the starting point. Returns the images (K, all bins),
-    the background's level, each zone's powers (K, F) and the band sums.
+    `blend` (B, B) makes levels of band sums (2, K, B), and the last frame's are the starting
+    point. Fills each zone's `powers` (K, F), the `band_sums` and the `images` (K, both zones' F),
+    and returns the background's level, or NaN if the arithmetic has overflowed.
     """
-    zones, sources = (low, high), last_sums.shape[1]
-    parts = _demix(low, stacks[0]), _demix(high, stacks[1])
-    split, bins = len(low.position), len(high.position)
-    powers = np.zeros((sources, split), np.float32), np.zeros((sources, bins), np.float32)
-    faintness = _limit_background(high, parts[1][1], faintness)
+    sources, split = len(images), stacks[0].shape[2]
+    parts = _demix(zones[0], stacks[0]), _demix(zones[1], stacks[1])
+    faintness = _limit_background(zones[1], parts[1][2], bins - split, faintness)
 
-    levels, band_sums = _levels(last_sums, blend), np.zeros_like(last_sums)
+    levels = scratch(sources, len(blend))
+    _blend(last_sums, blend, levels)
     for b in range(len(blend)):
         shared = np.float32(0)
         for k in range(sources):
@@ -74,54 +82,79 @@ def separate_frame(
         for k in range(sources):
             levels[k, b] = (LOYALTY * levels[k, b] + shared) * last_energy + 1e-3 * faintness
 
-    images = np.zeros((sources, split + bins), np.complex64)
     for detail in DETAILS:
         for z in range(2):
-            zone, (components, power) = zones[z], parts[z]
+            zone, (real, imag, power) = zones[z], parts[z]
             level = _fit(zone, power, faintness, levels, detail, powers[z], band_sums[z])
             if detail:
-                _wiener(zone.gains, components, level, powers[z], heard[z], images, z * split)
-        levels = _levels(band_sums, blend)
-    return images, faintness, powers[0], powers[1], band_sums
+                _wiener(zone, real, imag, level, powers[z], images, z * split // WIDTH)
+        _blend(band_sums, blend, levels)
+    return faintness if _restrain(as_lanes(images), stacks, reference) else np.nan
 
 
 @jitable
-def _levels(band_sums: Array, blend: Array) -> Array:
-    levels = np.full(band_sums.shape[1:], np.float32(1e-6))
+def _restrain(images: Array, stacks: tuple[Array, Array], reference: int) -> bool:
+    """Turn down a sound that the model has never heard, and so takes for parts that cancel."""
+    heard = loudness = fill(0)
+    for z in range(2):
+        x = as_lanes(stacks[z])
+        for v in range(x.shape[2]):
+            heard += square(complex(x[0, reference, v], x[1, reference, v]))
+    for k in range(len(images)):
+        for v in range(images.shape[1]):
+            loudness += square(images[k, v])
+    allowed = LOUDEST * total(heard) / total(loudness)
+    for k in range(len(images) if allowed < 1 else 0):
+        for v in range(images.shape[1]):
+            images[k, v] *= np.sqrt(allowed)
+    return bool(total(loudness) < np.inf)
+
+
+@jitable
+def _blend(band_sums: Array, blend: Array, levels: Array) -> None:
     for k in range(len(levels)):
-        for b in range(len(blend)):
-            for c in range(len(blend)):
-                levels[k, c] += (band_sums[0, k, b] + band_sums[1, k, b]) * blend[b, c]
-    return levels
+        for c in range(len(blend)):
+            level = np.float32(1e-6)
+            for b in range(len(blend)):
+                level += (band_sums[0, k, b] + band_sums[1, k, b]) * blend[b, c]
+            levels[k, c] = level
 
 
 @jitable
-def _demix(model: Parameters, stack: Array) -> tuple[Array, Array]:
-    """The components of one frame's `stack` (2, D or more, F), and their power, both (D, F)."""
-    size, bins = model.loading.shape
-    components, power = np.zeros((size, bins), np.complex64), np.empty((size, bins), np.float32)
+def _demix(model: Parameters, stack: Array) -> tuple[Array, Array, Array]:
+    """The real and imaginary parts of the components of a `stack`, and their power, all (D, V)."""
+    (size, bins), x = model.loading.shape, as_lanes(stack)
+    demixer, loading = as_lanes(model.demixer), as_lanes(model.loading)
+    real, imag, power = vectors(size, bins), vectors(size, bins), vectors(size, bins)
     for m in range(size):
-        for n in range(size):
-            for f in range(bins):
-                components[m, f] += model.demixer[m, n, f] * complex(stack[0, n, f], stack[1, n, f])
-        for f in range(bins):
-            y = components[m, f]
-            power[m, f] = y.real**2 + y.imag**2 + model.loading[m, f]
-    return components, power
+        for v in range(power.shape[1]):
+            y = component(demixer, x, m, v)
+            real[m, v], imag[m, v], power[m, v] = y.real, y.imag, square(y) + loading[m, v]
+    return real, imag, power
 
 
 @jitable
-def _limit_background(model: Parameters, power: Array, faintness: float) -> float:
-    """Lower `faintness` until the background is not far above a frame's `power` (D, F).
+def component(demixer: Array, stack: Array, m: int, v: int) -> Array:
+    """One vector of row `m` of a `demixer` (D, D, V) times a `stack` (2, D or more, V)."""
+    y: Array = fill(0j)
+    for n in range(len(demixer)):
+        y += demixer[m, n, v] * complex(stack[0, n, v], stack[1, n, v])
+    return y
+
+
+@jitable
+def _limit_background(model: Parameters, power: Array, bins: int, faintness: float) -> float:
+    """Lower `faintness` until the background is not far above a frame's `power` (D, V).
 
     Without this, speech would be taken for noise after the input's gain is turned down.
     """
+    background, position = as_lanes(model.gains[-1]), as_lanes(model.position)
     for _ in range(16):
-        below, limit = 0, np.float32(0.03 * faintness)
+        below, limit = fill(0), np.float32(0.03 * faintness)
         for m in range(len(power)):
-            for f in range(power.shape[1]):
-                below += power[m, f] < limit * model.gains[-1, m, f]
-        if below < 0.15 * power.size:
+            for v in range(len(position)):
+                below += (limit * background[m, v] > power[m, v]) * (position[v] > 0)
+        if total(below) < 0.15 * len(power) * bins:
             break
         faintness /= 3
     return faintness
@@ -139,59 +172,74 @@ def _fit(
 ) -> Array:
     """Improve the sources' `powers` (K, F) in one frame, and write their `band_sums` (K, B).
 
-    Returns the levels, (K, F), that `band_levels` (K, B) and the old powers predicted.
+    Returns the levels, (K + 1, V), that `band_levels` (K, B) and the old powers predicted.
     """
-    sources, bins = powers.shape
-    level = np.zeros((sources + 1, bins), np.float32)
-    level[sources] = faintness
-    broad, near = np.float32(1 - detail), np.float32(detail / 2)
-    bands = range(int(model.position[0]), int(model.position[-1]) + 2)
+    (sources, bins), (size, lanes) = powers.shape, power.shape
+    position, held = as_lanes(model.position), as_lanes(powers)
+    level, row = vectors(sources + 1, bins), scratch(1, bins + 2 * WIDTH)[0]
+    middle, below, above = as_lanes(row), as_lanes(row[WIDTH - 1 :]), as_lanes(row[WIDTH + 1 :])
+    middle[0] = middle[lanes + 1] = fill(0)
     for k in range(sources):
-        for b in bands:
-            for f in range(bins):
-                level[k, f] += broad * band_levels[k, b] * _triangle(model.position[f], b)
-        for f in range(bins - 2 if detail else 0):
-            level[k, f + 1] += near * (powers[k, f] + powers[k, f + 2])
-    precision, scratch = np.empty_like(power), np.empty(bins, np.float32)
-    explain(power, model.gains, level, precision, np.empty_like(power), powers, scratch)
+        for v in range(lanes):
+            level[sources, v], broad = fill(faintness), fill(0)
+            first = _first_band(model.position[v * WIDTH], band_levels.shape[1])
+            for b in range(first, first + SPAN):
+                broad += band_levels[k, b] * _triangle(position[v], b)
+            level[k, v] = (1 - detail) * broad
+            middle[v + 1] = held[k, v]
+        for v in range(lanes if detail else 0):
+            level[k, v] += detail / 2 * (below[v] + above[v]) * (position[v] > -1)
+    precision, surprise = vectors(size, bins), vectors(size, bins)
+    for v in range(lanes):
+        middle[v] = fill(1)
+    explain(power, as_lanes(model.gains), level, middle, precision, surprise, held)
     for k in range(sources):
-        for b in bands:
-            total = TINY
-            for f in range(bins):
-                total += powers[k, f] * _triangle(model.position[f], b)
-            band_sums[k, b] = total
+        for b in range(band_sums.shape[1]):
+            middle[b] = fill(TINY)
+        for v in range(lanes):
+            first = _first_band(model.position[v * WIDTH], band_sums.shape[1])
+            for b in range(first, first + SPAN):
+                middle[b] += held[k, v] * _triangle(position[v], b)
+        for b in range(band_sums.shape[1]):
+            band_sums[k, b] = total(middle[b])
     return level
 
 
 @jitable
 def _wiener(
-    gains: Array,
-    components: Array,
+    model: Parameters,
+    real: Array,
+    imag: Array,
     level: Array,
     powers: Array,
-    heard: Array,
     images: Array,
     first: int,
 ) -> None:
-    """Add each source to `images` from bin `first` on, as the components are `heard` (D, F)."""
-    (sources, bins), size = powers.shape, len(components)
-    for k in range(sources):  # half way from the prediction to what this bin says
-        for f in range(bins):
-            level[k, f] = np.sqrt(level[k, f] * powers[k, f])
-    variance, scaled = np.empty(bins, np.float32), np.empty(bins, np.complex64)
-    for m in range(size):
-        variance[:] = TINY
-        for k in range(sources + 1):
-            for f in range(bins):
-                variance[f] += gains[k, m, f] * level[k, f]
-        for f in range(bins):
-            scaled[f] = heard[m, f] * components[m, f] * (ONE / variance[f])
+    """Write each source, as the reference microphone hears it, from vector `first` of `images`."""
+    gains, heard, held = as_lanes(model.gains), as_lanes(model.heard), as_lanes(powers)
+    (sources, lanes), image = held.shape, as_lanes(images)
+    for v in range(lanes):
+        for k in range(sources):  # half way from the prediction to what this bin says
+            level[k, v] = root(level[k, v] * held[k, v])
+        for m in range(len(real)):
+            variance = fill(TINY)
+            for k in range(sources + 1):
+                variance += gains[k, m, v] * level[k, v]
+            y = heard[m, v] * complex(real[m, v], imag[m, v]) / variance
+            real[m, v], imag[m, v] = y.real, y.imag
         for k in range(sources):
-            image = images[k, first:]
-            for f in range(bins):
-                image[f] += scaled[f] * (gains[k, m, f] * level[k, f])
+            y = fill(0j)
+            for m in range(len(real)):
+                y += complex(real[m, v], imag[m, v]) * gains[k, m, v]
+            image[k, first + v] = y * level[k, v]
 
 
 @jitable
-def _triangle(position: np.float32, band: int) -> np.float32:
-    return max(np.float32(0), ONE - abs(position - np.float32(band)))
+def _first_band(position: float, bands: int) -> int:
+    return min(max(int(position), 0), bands - SPAN)
+
+
+@jitable
+def _triangle(position: Array, band: int) -> Array:
+    weight: Array = max(min(position - (band - 1), (band + 1) - position), 0)
+    return weight

@@ -1,91 +1,109 @@
 """A run of bins that share one shape of model, with the frames that they remember."""
 
+import math
+
 import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import kernel
 from lielearn.geometry.series import series
-from lielearn.lanes import aligned
-from lielearn.rooms.likelihood import MISFIT_EVERY, Parameters, Sums
-from lielearn.rooms.memory import CAPACITY
-from lielearn.rooms.newton import brake, invert, newton_direction, noise_covariance
-from lielearn.rules.momentum import kick, kinetic_energy
+from lielearn.geometry.stacks import adjoint, product
+from lielearn.lanes import WIDTH, aligned, as_lanes, fill, padded, root
+from lielearn.rooms.bands import BANDS
+from lielearn.rooms.likelihood import MISFIT_EVERY, NOWHERE, Parameters, Sums
+from lielearn.rooms.newton import invert, noise_covariance, steer
+from lielearn.rules.momentum import kinetic_energy
 
-LONGEST_STEP = 0.5
 GAIN_FLOOR = np.float32(1e-2)  # of a source's largest: a room leaks everyone into every component
 LEAST_GAIN = np.float32(1e-7)
+MOST_WAITING = 12  # frames
 
 
 class Zone:
     """Demixers for D inputs: the microphones, and the same one hop earlier if `rows` allows.
 
-    With the earlier frame a demixer can undo echoes that outlast the window.
+    With the earlier frame a demixer can undo echoes that outlast the window. Arrays that end in
+    bins are `width` long, which is whole vectors; those past `count` hear nothing, and rest.
     """
 
-    def __init__(self, bins: slice, position: Array, rows: int, sources: int, bands: int) -> None:
-        self.bins, self.position, self.rows = bins, position[bins].copy(), rows
-        self.stack_shape = (2, rows, len(self.position))  # of one frame: real and imaginary parts
-        self.frames = aligned(len(self.position) * 2 * rows, CAPACITY).reshape(
-            -1, 2, rows, CAPACITY
-        )
-        self.band_sums = aligned(sources * bands, CAPACITY).reshape(sources, bands, CAPACITY)
+    def __init__(
+        self, bins: slice, position: Array, rows: int, sources: int, capacity: int, reference: int
+    ) -> None:
+        self.bins, self.rows, self._reference = bins, rows, reference
+        self.count = bins.stop - bins.start
+        self.width = padded(self.count)
+        self.position = self._widen(position[bins], NOWHERE)
+        self.frames = aligned(capacity // WIDTH, self.count, 2, rows, WIDTH)
+        self.band_sums = aligned(sources, BANDS, capacity)
+        # New frames wait here until they are stored: real and imaginary parts, and powers.
+        self.new_stacks = aligned(MOST_WAITING, 2, rows, self.width)
+        self.new_powers = aligned(MOST_WAITING, sources, self.width)
 
     @property
     def size(self) -> int:
         return len(self.parameters.demixer)
 
-    def start(self, covariance: Array, noise: Array) -> None:
-        """Whiten a covariance (F, M, M), and deal the components out among the sources."""
-        spread = np.sqrt(noise.T)  # equalise first, so that a weak microphone is not drowned
-        values, vectors = np.linalg.eigh(covariance / spread[:, :, None] / spread[:, None])
-        values += 1e-2 * values.mean(1, keepdims=True) + 1
-        whitener = vectors / np.sqrt(values)[:, None] @ vectors.conj().swapaxes(1, 2)
-        sources, (size, bins) = len(self.band_sums), noise.shape
-        gains = np.full((sources + 1, size, bins), 0.1, np.float32)
+    def start(self, faintness: Array, noise: Array) -> None:
+        """Whiten the first n frames, of `faintness` (n,), and deal out the components."""
+        sources, size = len(self.band_sums), len(noise)
+        spread = np.sqrt(noise[:, : self.count])  # equalise, or a weak microphone is drowned
+        real, imag = self.remembered(np.arange(len(faintness)))[..., :size].transpose(2, 3, 0, 1)
+        x = (real + 1j * imag) / (spread[:, None] * np.sqrt(faintness * len(faintness))[:, None])
+        whitener = _whitener(product(x, adjoint(x)))
+        gains = np.full((sources + 1, size, self.count), 0.1, np.float32)
         gains[np.arange(size) % sources, np.arange(size)] = 1
         gains[size:-1] = 0.5  # sources beyond the microphones have no component to themselves
         gains[-1] = 0.01
-        self.adopt((whitener / spread[:, None]).transpose(1, 2, 0), gains, noise)
+        self.adopt(whitener / spread, gains, noise)
 
     def deepen(self, noise: Array) -> None:
         """Take in one more earlier frame, demixed at first as the newest of those it had."""
-        old, gains, microphones = self.parameters.demixer, self.parameters.gains, len(noise)
+        (old, gains), microphones = self.learned(), len(noise)
         demixer = np.pad(old, ((0, microphones), (0, microphones), (0, 0)))
         demixer[len(old) :, microphones:] = old[-microphones:]
         self.adopt(demixer, np.concatenate([gains, gains[:, -microphones:]], axis=1), noise)
 
+    def learned(self) -> tuple[Array, Array]:
+        """Copies of the demixer (D, D, count) and the gains (K + 1, D, count)."""
+        demixer, gains, *_ = self.parameters
+        return demixer[..., : self.count].copy(), gains[..., : self.count].copy()
+
     def adopt(self, demixer: Array, gains: Array, noise: Array) -> None:
-        """Begin, at rest, from a demixer (D, D, F) and gains (K + 1, D, F)."""
-        demixer = np.array(demixer, np.complex64, order="C")
-        size, _, bins = demixer.shape
-        loading = np.empty((size, bins), np.float32)
+        """Begin, at rest, from what was `learned`."""
+        size, width = len(demixer), self.width
         self.parameters = Parameters(
-            demixer, np.array(gains, np.float32, order="C"), loading, self.position
+            self._widen(demixer, np.eye(size)[..., None], np.complex64),
+            self._widen(gains, 1 / len(gains)),
+            aligned(size, width),
+            aligned(size, width, dtype=np.complex64),
+            self.position,
         )
-        self.velocity = np.zeros_like(demixer)
+        self.velocity = aligned(size, size, width, dtype=np.complex64)
         self.sums = Sums(
-            np.zeros_like(demixer),
-            np.zeros(demixer.shape, np.float32),
-            np.zeros_like(loading),
-            np.zeros_like(self.parameters.gains),
-            np.zeros(-(-bins // MISFIT_EVERY)),
+            aligned(size, size, width, dtype=np.complex64),
+            self._widen(np.ones((size, size, self.count)), 1),
+            aligned(size, width),
+            self._widen(np.ones(gains.shape), 1),
+            np.zeros(-(-self.count // MISFIT_EVERY)),
         )
         self.potential = 0.0
         self._kinetic: float | None = 0.0
         self._derive(noise)
 
-    def step(self, retention: float, noise: Array) -> None:
-        """Q ← exp(B) Q. The rule makes B's rotation; its stretch is Newton's own."""
-        demixer, gains = self.parameters.demixer, self.parameters.gains
-        misfit = self.sums.misfit - self._log_volumes[::MISFIT_EVERY]
-        self.potential = float(misfit.sum()) / len(misfit) / self.size
-        rotation, stretch = newton_direction(self.sums, self._noise)
-        self.velocity, self._kinetic = kick(self.velocity, rotation, retention, 1.0), None
-        moved = series(brake(self.velocity, stretch, LONGEST_STEP), demixer, 2)
+    def step(self, retention: float, noise: Array) -> bool:
+        """Q ← exp(B) Q. The rule makes B's rotation; its stretch is Newton's own.
+
+        Returns whether the model is still finite.
+        """
+        demixer, gains, loading, *_ = self.parameters
+        misfit = self.sums.misfit - np.log(self._volumes[: self.count : MISFIT_EVERY])
+        self.potential = float(misfit.sum()) / len(misfit) / len(demixer)
+        generator, self._kinetic = steer(self.sums, self._noise, self.velocity, retention), None
         # The square root is the safe step. Sources that share components need a bolder one.
-        crowded = len(self.band_sums) > self.size
-        _rescale(gains, self.sums.growth if crowded else np.sqrt(self.sums.growth), moved, demixer)
+        bold = len(self.band_sums) > len(demixer)
+        _rescale(gains, self.sums.growth, bold, series(generator, demixer, 2), demixer)
         self._derive(noise)
+        return math.isfinite(self.potential + loading.sum())
 
     @property
     def kinetic(self) -> float:
@@ -94,17 +112,32 @@ class Zone:
         return self._kinetic
 
     def _derive(self, noise: Array) -> None:
-        demixer, _, loading, _ = self.parameters
-        self.mixer, volumes = invert(demixer)
-        self._log_volumes = np.log(volumes)
-        self.log_volume = float(self._log_volumes.sum()) / len(volumes)
+        demixer, _, loading, heard, _ = self.parameters
+        self.mixer, self._volumes = invert(demixer)
+        heard[:] = self.mixer[self._reference]
         self._noise = noise_covariance(demixer, noise, loading)
+        self._log_volume: float | None = None
 
-    def store(self, slots: Array, stacks: Array, band_sums: Array) -> None:
-        """Remember n frames: stacks (n, 2, rows, F) and band sums (n, K, B)."""
-        count, bins = len(slots), len(self.position)
-        scatter(stacks.reshape(count, -1, bins), slots, self.frames.reshape(bins, -1, CAPACITY))
-        self.band_sums.T[slots] = band_sums.swapaxes(1, 2)
+    @property
+    def log_volume(self) -> float:
+        """The mean of log |det Q|²."""
+        if self._log_volume is None:
+            self._log_volume = float(np.log(self._volumes[: self.count]).sum()) / self.count
+        return self._log_volume
+
+    def store(self, slots: Array, powers: Array) -> None:
+        """Move the waiting frames to `slots`, with their powers in `powers` (count, K, T)."""
+        _store(self.new_stacks, self.new_powers, slots, self.frames, powers)
+
+    def remembered(self, slots: Array) -> Array:
+        """The frames in some slots, (n, count, 2, rows)."""
+        frames: Array = self.frames[slots // WIDTH, ..., slots % WIDTH]
+        return frames
+
+    def remember(self, frames: Array) -> None:
+        """Put (n, count, 2, D) in the first slots."""
+        slots = np.arange(len(frames))
+        self.frames[slots // WIDTH, :, :, : frames.shape[3], slots % WIDTH] = frames
 
     def imagine(self, levels: Array) -> None:
         """Fill the first slots with frames that fit the model exactly, at (K, n) levels.
@@ -115,42 +148,66 @@ class Zone:
         turns = np.exp(2j * np.pi * np.outer(np.arange(self.size), np.arange(count)) / self.size)
         with_noise = np.vstack([levels, np.ones(count)])
         components = np.sqrt(self.parameters.gains.T @ with_noise) * turns
-        frames = self.mixer.transpose(2, 0, 1) @ components
-        self.frames[:, 0, : self.size, :count] = frames.real
-        self.frames[:, 1, : self.size, :count] = frames.imag
+        frames = (self.mixer.transpose(2, 0, 1) @ components)[: self.count].transpose(2, 0, 1)
+        self.remember(np.stack([frames.real, frames.imag], axis=2))
+
+    def _widen(
+        self, values: Array, rest: Array | float, dtype: type[np.inexact] = np.float32
+    ) -> Array:
+        wide = aligned(*values.shape[:-1], self.width, dtype=dtype)
+        wide[..., : self.count], wide[..., self.count :] = values, rest
+        return wide
+
+
+def _whitener(covariance: Array) -> Array:
+    """The inverse square root of a loaded stack (M, M, F), by Newton and Schulz's iteration."""
+    identity = np.eye(len(covariance), dtype=np.complex64)[..., None]
+    loaded = covariance + (1e-2 * covariance.trace().real / len(covariance) + 1) * identity
+    size = loaded.trace().real
+    half, inverse = loaded / size, np.broadcast_to(identity, loaded.shape)
+    for _ in range(14):  # enough for the least eigenvalue that the loading allows
+        factor = 1.5 * identity - 0.5 * product(inverse, half)
+        half, inverse = product(half, factor), product(factor, inverse)
+    whitener: Array = inverse / np.sqrt(size)
+    return whitener
 
 
 @kernel
-def _rescale(gains: Array, growth: Array, moved: Array, demixer: Array) -> None:
+def _rescale(gains: Array, growth: Array, bold: bool, moved: Array, demixer: Array) -> None:
     """Grow the `gains` (K + 1, D, F), and pass their scale to the `moved` demixer's rows."""
-    (sources, size, bins), scale = gains.shape, np.empty(gains.shape[2], np.float32)
-    floor = np.zeros((sources, bins), np.float32)
+    gain, factor, old, new = as_lanes(gains), as_lanes(growth), as_lanes(moved), as_lanes(demixer)
+    sources, size, lanes = gain.shape
     for m in range(size):
-        for f in range(bins):
-            scale[f] = 0
-        for k in range(sources):
-            for f in range(bins):
-                gains[k, m, f] *= growth[k, m, f]
-                scale[f] += gains[k, m, f]
-        for k in range(sources):
-            for f in range(bins):
-                gains[k, m, f] /= scale[f]
-                floor[k, f] = max(floor[k, f], GAIN_FLOOR * gains[k, m, f] + LEAST_GAIN)
-        for f in range(bins):
-            scale[f] = np.float32(1) / np.sqrt(scale[f])
-        for n in range(size):
-            for f in range(bins):
-                demixer[m, n, f] = moved[m, n, f] * scale[f]
+        for v in range(lanes):
+            scale = fill(0)
+            for k in range(sources):
+                gain[k, m, v] *= factor[k, m, v] if bold else root(factor[k, m, v])
+                scale += gain[k, m, v]
+            for k in range(sources):
+                gain[k, m, v] /= scale
+            scale = 1 / root(scale)
+            for n in range(size):
+                new[m, n, v] = old[m, n, v] * scale
     for k in range(sources):
-        for m in range(size):
-            for f in range(bins):
-                gains[k, m, f] = max(gains[k, m, f], floor[k, f])
+        for v in range(lanes):
+            largest = fill(0)
+            for m in range(size):
+                largest = max(largest, gain[k, m, v])
+            for m in range(size):
+                gain[k, m, v] = max(GAIN_FLOOR * largest + LEAST_GAIN, gain[k, m, v])
 
 
 @kernel
-def scatter(values: Array, slots: Array, memory: Array) -> None:
-    """Write `values` (n, rows, F) into `slots` of `memory` (F, rows, T)."""
-    for f in range(len(memory)):
-        for row in range(memory.shape[1]):
-            for i in range(np.uint64(len(slots))):
-                memory[f, row, np.uint64(slots[i])] = values[i, row, f]
+def _store(stacks: Array, new_powers: Array, slots: Array, frames: Array, powers: Array) -> None:
+    blocks, bins, _, rows, _ = frames.shape
+    values = stacks.reshape(len(stacks), 2 * rows, stacks.shape[3])
+    memory = frames.reshape(blocks, bins, 2 * rows, WIDTH)
+    for f in range(bins):
+        for i in range(len(slots)):
+            slot = np.uint64(slots[i])
+            for row in range(2 * rows):
+                memory[slot // np.uint64(WIDTH), f, row, slot % np.uint64(WIDTH)] = values[
+                    i, row, f
+                ]
+            for k in range(powers.shape[1]):
+                powers[f, k, slot] = new_powers[i, k, f]

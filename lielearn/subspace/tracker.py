@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lielearn.arrays import Array
+from lielearn.checks import flag, one_of, whole_number
 from lielearn.online import LearnerName
 from lielearn.rules.momentum import Energy, kinetic_energy
 from lielearn.rules.sequential import SequentialBody, at_rest, sequential_kinetic_energy
@@ -18,9 +19,9 @@ from lielearn.subspace.textbook import step_through, take_stock
 from lielearn.tracking.alarm import ALARM
 from lielearn.tracking.blocks import MOST_CHANNELS, BlockLearner
 from lielearn.tracking.bodies import HEAVY_SPAN, body_at, join, tempers, winner
-from lielearn.tracking.grassmann import orthonormality_error
+from lielearn.tracking.grassmann import gram_error
 from lielearn.tracking.intake import Intake, Policy, blank_intake, is_flat, prime, vet_intake
-from lielearn.tracking.settings import Learning, Step, flag, one_of, whole_number
+from lielearn.tracking.settings import Learning, Step
 
 _MOST_ENTRIES = 2**23  # in the basis, or in a minor subspace's covariance
 _SPIKE = 36.0  # six times the usual amplitude
@@ -206,9 +207,7 @@ class Tracker(BlockLearner[_Learned]):
             bases += [learned.pair.light.body.point, learned.pair.heavy.body.point]
         if learned.textbook:
             bases.append(learned.textbook.point.T)
-        if not all(
-            np.abs(basis).max() < 2 and orthonormality_error(basis) < 1e-3 for basis in bases
-        ):
+        if not all(np.abs(basis).max() < 2 and gram_error(basis) < 1e-3 for basis in bases):
             raise ValueError("the state's basis is not orthonormal")
 
     def _settle(self, was: Learning) -> None:
@@ -279,7 +278,7 @@ class Tracker(BlockLearner[_Learned]):
         return energy, {
             "rule": rule,
             "memory": float(memory),
-            "orthonormality_error": orthonormality_error(published.basis),
+            "orthonormality_error": gram_error(published.basis),
             "explained_variance": inside / (total or 1),
             "residual_energy": outside,
             "variances": self.variances.tolist(),

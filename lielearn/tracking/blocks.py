@@ -8,11 +8,12 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 
 from lielearn.arrays import Array
+from lielearn.checks import one_of, whole_number
 from lielearn.compilation import kernel
 from lielearn.rules.momentum import Energy
 from lielearn.tracking import stored
 from lielearn.tracking.intake import Intake
-from lielearn.tracking.settings import Learning, one_of, whole_number
+from lielearn.tracking.settings import Learning
 
 MOST_CHANNELS = 100_000
 _LARGEST = 1e50  # its fourth power, which the learners meet, is finite

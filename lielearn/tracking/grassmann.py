@@ -10,7 +10,7 @@ from lielearn.geometry.stacks import adjoint, product
 from lielearn.tracking.algebra import blend, compose, eigen
 
 
-def orthonormality_error(rows: Array) -> float:
+def gram_error(rows: Array) -> float:
     """‖WWᴴ − I‖."""
     return float(np.linalg.norm(rows @ rows.conj().T - np.eye(len(rows))))
 

@@ -3,37 +3,15 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, TypeAlias
 
-import numpy as np
-
+from lielearn.checks import flag, one_of
 from lielearn.online import LearnerName
 from lielearn.rules.schedules import RobbinsMonro
 from lielearn.rules.sequential import SequentialRule
 
 Step: TypeAlias = float | RobbinsMonro | Mapping[str, float]
-
-
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        raise ValueError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
-    return int(value)
-
-
-def one_of(name: str, value: Any, *choices: str) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-
-
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be true or false, not {value!r}")
-    return bool(value)
 
 
 def _number(name: str, value: Any, least: float) -> None:
