@@ -242,7 +242,8 @@ def _totals(_: Any, values: Any) -> Any:
         ]
         run = WIDTH // 2
         while run := run // 2:
-            rows = [halve(*(rows[i : i + 2] * 2)[:2], run) for i in range(0, len(rows), 2)]
+            pairs = zip(rows[::2], [*rows[1::2], rows[-1]], strict=False)
+            rows = [halve(first, second, run) for first, second in pairs]
         sums = [builder.extract_element(rows[0], _INDEX(i)) for i in range(len(values))]
         return cgutils.pack_array(builder, sums)
 
@@ -253,7 +254,7 @@ totals = intrinsic(_totals)
 
 
 def _pair_sums(builder: Any, left: list[Any], right: list[Any]) -> list[Any]:
-    even, odd = (_pick(builder, *left, *right, range(first, 2 * WIDTH, 2)) for first in (0, 1))
+    even, odd = (_pick(builder, left[0], right[0], range(i, 2 * WIDTH, 2)) for i in (0, 1))
     return _add(builder, [even], [odd])
 
 

@@ -60,7 +60,7 @@ class Listener:
 
         samples = self.intake.recent[:, -FRAME_HOPS * self.hop :]
         bins = len(self._window) // 2 + 1
-        spectra = np.zeros((len(samples), padded(bins)), np.complex64)
+        spectra: Array = np.zeros((len(samples), padded(bins)), np.complex64)
         np.fft.rfft(samples * self._window, norm="forward", out=spectra[:, :bins])
         self.health.compare(spectra)
         if retention is not None and self.health.sound != scene.sound.tolist():

@@ -41,6 +41,11 @@ class Memory:
         self._idle = np.zeros(capacity, bool)  # nothing had begun to sound for a while
         self._recent: deque[float] = deque(maxlen=128)
 
+    @property
+    def reach(self) -> int:
+        """The age in hops of the oldest frame."""
+        return int(self._clock - self._born[self.newest_first[-1]])
+
     def faintness(self) -> Array:
         """How far each frame is below the typical energy, within bounds, in whole vectors."""
         ratios = self.typical / self._energy[: padded(self.count)]

@@ -144,16 +144,18 @@ class Scene:
 
     def _replace(self, departure: Departure) -> None:
         """Forget the frames that hold a talker who has gone."""
-        if not self.model.replay.started or self._hops - self._fresh_at <= RUSH:
-            self.roster.missed = None
+        (talker, silent_for), replay = departure, self.model.replay
+        since = replay.memory.newest_first[: silent_for - MARGIN]
+        if replay.started and self._hops - self._fresh_at > RUSH:
+            recent = since[:KEPT_AT_MOST]
+            slots = np.union1d(recent, replay.frames_without(self.seating.sources[talker], talker))
+            self._keep(slots, afresh=len(slots) - len(recent) < TOO_FEW)
+            self._watch.begin_again()
             return
-        talker, silent_for = departure
-        recent = self.model.replay.memory.newest_first[: min(silent_for - MARGIN, KEPT_AT_MOST)]
-        slots = np.union1d(
-            recent, self.model.replay.frames_without(self.seating.sources[talker], talker)
-        )
-        self._keep(slots, afresh=len(slots) - len(recent) < TOO_FEW)
-        self._watch.begin_again()
+        # It is part of the last change, and the model is too new to say which frames hold whom.
+        self.roster.missed = None
+        if replay.started and replay.memory.reach > silent_for:
+            self._keep(np.sort(since[:YOUNG_FRAMES]), afresh=True)
 
     def _keep(self, slots: Array, afresh: bool) -> None:
         self.model.replay.keep(slots, afresh)

@@ -241,5 +241,5 @@ def _first_band(position: float, bands: int) -> int:
 
 @jitable
 def _triangle(position: Array, band: int) -> Array:
-    weight: Array = max(min(position - (band - 1), (band + 1) - position), 0)
+    weight: Array = max(min(position - (band - 1), (band + 1) - position), fill(0))
     return weight
