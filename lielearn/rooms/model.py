@@ -9,7 +9,7 @@ from lielearn.lanes import padded
 from lielearn.rooms.bands import BANDS, Bands
 from lielearn.rooms.fit import breadth, direction_fit
 from lielearn.rooms.memory import capacity_for
-from lielearn.rooms.replay import Frame, Replay
+from lielearn.rooms.replay import BACKLOGS, Frame, Replay
 from lielearn.rooms.stored import stored
 from lielearn.rooms.wiener import separate_frame, stack_frame
 from lielearn.rooms.zone import Zone
@@ -35,8 +35,8 @@ class RoomModel:
             rows = microphones
         position, capacity = self._bands.position, capacity_for(rows, sources)
         self.zones = (
-            Zone(slice(0, LOW_BINS), position, rows, sources, capacity, reference),
-            Zone(slice(LOW_BINS, bins), position, microphones, sources, capacity, reference),
+            Zone(slice(0, LOW_BINS), position, rows, sources, capacity, BACKLOGS[0], reference),
+            Zone(slice(LOW_BINS, bins), position, microphones, sources, capacity, BACKLOGS[1], reference),
         )
         self.replay = Replay(self.zones, self._bands, microphones, reference)
 
@@ -50,20 +50,19 @@ class RoomModel:
         silence has none.
         """
         (low, high), replay = self.zones, self.replay
-        place = len(replay.waiting)
-        stacks = low.new_stacks[place], high.new_stacks[place]
-        powers = low.new_powers[place], high.new_powers[place]
+        stacks = low.next_stack(len(replay.waiting)), high.next_stack(len(replay.waiting))
         energy = stack_frame(spectra, history, microphones, self._bins, *stacks)
         if energy < SILENCE:
             return None
         band_sums = np.empty((2, self.sources, BANDS), np.float32)
+        powers = np.empty((self.sources, LOW_BINS), np.float32)
         images = np.empty(self._images_shape, np.complex64)
         if not replay.started:
-            band_sums[0], band_sums[1], powers[0][:], powers[1][:] = self._bands.widths, 0, 1, 1
+            band_sums[0], band_sums[1], powers[:] = self._bands.widths, 0, 1
             heard = spectra[microphones[self.reference], : self._bins]
             images[:, : self._bins] = heard * (energy**-0.5 / self.sources)
             images[:, self._bins :] = 0
-            return images, Frame(stacks[0], energy, 1.0, band_sums)
+            return images, Frame(stacks[0], energy, 1.0, powers, band_sums)
 
         faintness = separate_frame(
             (low.parameters, high.parameters),
@@ -78,7 +77,7 @@ class RoomModel:
             band_sums,
             images,
         )
-        return images, Frame(stacks[0], energy, faintness, band_sums)
+        return images, Frame(stacks[0], energy, faintness, powers, band_sums)
 
     def fit(self, frame: Frame) -> float | None:
         """How well the low zone describes where a frame's sound comes from.

@@ -8,25 +8,27 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import kernel
-from lielearn.lanes import aligned, as_lanes, padded, square
+from lielearn.lanes import WIDTH, aligned, as_lanes, padded, square
 from lielearn.rooms.alignment import align, delay_scores, describe, reorder
 from lielearn.rooms.bands import Bands
 from lielearn.rooms.census import Census, take_census
 from lielearn.rooms.likelihood import revisit
 from lielearn.rooms.memory import NO_WEIGHT, SPAN, Memory
 from lielearn.rooms.pairs import microphone_pairs
-from lielearn.rooms.zone import MOST_WAITING, Zone
+from lielearn.rooms.zone import Zone
 
 DETAIL = 0.7  # the share of a level that single bins predict, in the low zone
 RIDGE = 1e-6
 TRACE = 0.1  # of a frame, below which a source has no part in it
 
 # Frames needed before whitening, before levels may vary with frequency, and for each component.
-FIRST_FRAMES = MOST_WAITING
+FIRST_FRAMES = 12
 FLAT_FRAMES = 24
 FRAMES_PER_COMPONENT = 10
 YOUNG_FRAMES = 80  # until then every sweep covers every bin
 HIGH_EVERY = 3  # sweeps, after that: the high zone holds little, and can wait
+STAGES = 8  # in a sweep
+BACKLOGS = 2 * STAGES, (HIGH_EVERY + 1) * STAGES  # frames that each zone may have yet to store
 PACE = 190  # frames: a hop has time for one stage over so many, or for more stages over fewer
 
 
@@ -36,6 +38,7 @@ class Frame(NamedTuple):
     stack: Array  # (2, rows, F) of the low zone, good until the next frame is separated
     energy: float  # before scaling
     faintness: float  # the background's level beside it
+    powers: Array  # (K, F) of the low zone
     band_sums: Array  # (zones, K, B)
 
 
@@ -140,20 +143,21 @@ class Replay:
             for zone in self._zones
         )
         if self.memory.count > YOUNG_FRAMES and self._sweeps % HIGH_EVERY and not self.unsettled:
-            return [self._admit, *low, *4 * [_rest]]
+            return [self._admit, *low, *(STAGES - 4) * [_rest]]
         return [self._admit, *low, *high, self._align]
 
     def _admit(self) -> None:
         frames, newness, talkers, idle = zip(*self.waiting, strict=True)
-        _, energies, backgrounds, band_sums = zip(*frames, strict=True)
+        _, energies, backgrounds, powers, band_sums = zip(*frames, strict=True)
         memory, (low, high), self.waiting = self.memory, self._zones, []
         slots = memory.admit(energies, talkers, idle)
         self._newness.T[slots] = newness
+        self._powers[low.bins].transpose(2, 1, 0)[slots] = powers  # a sweep needs no others
         low.band_sums.T[slots], high.band_sums.T[slots] = np.array(band_sums).transpose(1, 0, 3, 2)
         faintness = memory.faintness()[slots]
         for zone in self._zones:
-            zone.store(slots, self._powers[zone.bins])
-        _follow_spectrum(low.new_stacks, high.new_stacks, faintness, memory.count, self.spectrum)
+            places, first = zone.book(slots), zone.bins.start
+            _follow_spectrum(zone.stacks, places, faintness, memory.count, first, self.spectrum)
 
         self._weights = memory.weights()
         # The background is steady, unless the speech's level has moved as only a gain moves it.
@@ -168,6 +172,8 @@ class Replay:
     def _revisit(self, zone: Zone, half: int) -> None:
         if half == 0:
             zone.band_sums[:] = 0
+        bins = half * zone.count // 2, (half + 1) * zone.count // 2
+        zone.store(bins)
         detailed = zone is self._zones[0] and self.memory.count >= FLAT_FRAMES
         revisit(
             zone.parameters,
@@ -176,7 +182,7 @@ class Replay:
             self._faintness,
             self._levels,
             DETAIL if detailed else 0.0,
-            (half * zone.count // 2, (half + 1) * zone.count // 2),
+            bins,
             self._powers[zone.bins],
             zone.band_sums,
             zone.sums,
@@ -205,18 +211,16 @@ class Replay:
 
 @kernel
 def _follow_spectrum(
-    low: Array, high: Array, faintness: Array, remembered: int, spectrum: Array
+    stacks: Array, places: Array, faintness: Array, remembered: int, first: int, spectrum: Array
 ) -> None:
-    """Move the mean power (M, F) towards that of each zone's first few stacks, (n, 2, rows, F)."""
-    mean, first = as_lanes(spectrum), 0
-    for stacks in (as_lanes(low), as_lanes(high)):
-        for m in range(len(mean)):
-            for v in range(stacks.shape[3]):
-                power = mean[m, first + v] * (remembered - len(faintness))
-                for i in range(len(faintness)):
-                    power += square(complex(stacks[i, 0, m, v], stacks[i, 1, m, v])) / faintness[i]
-                mean[m, first + v] = power / remembered
-        first = stacks.shape[3]
+    """Move the mean power (M, F), from bin `first` on, towards that of some of the `stacks`."""
+    x, mean, start = as_lanes(stacks), as_lanes(spectrum), first // WIDTH
+    for m in range(len(mean)):
+        for v in range(x.shape[3]):
+            power = mean[m, start + v] * (remembered - len(places))
+            for i in range(len(places)):
+                power += square(complex(x[places[i], 0, m, v], x[places[i], 1, m, v])) / faintness[i]
+            mean[m, start + v] = power / remembered
 
 
 def _rest() -> None:

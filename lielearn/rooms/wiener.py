@@ -59,18 +59,19 @@ def separate_frame(
     last_sums: Array,
     last_energy: float,
     faintness: float,
-    powers: tuple[Array, Array],
+    low_powers: Array,
     band_sums: Array,
     images: Array,
 ) -> float:
     """Separate a frame, given as a stack (2, D or more, F) for each of the two zones.
 
     `blend` (B, B) makes levels of band sums (2, K, B), and the last frame's are the starting
-    point. Fills each zone's `powers` (K, F), the `band_sums` and the `images` (K, both zones' F),
+    point. Fills the `low_powers` (K, F), the `band_sums` and the `images` (K, both zones' F),
     and returns the background's level, or NaN if the arithmetic has overflowed.
     """
     sources, split = len(images), stacks[0].shape[2]
     parts = _demix(zones[0], stacks[0]), _demix(zones[1], stacks[1])
+    powers = low_powers, scratch(sources, stacks[1].shape[2])
     faintness = _limit_background(zones[1], parts[1][2], bins - split, faintness)
 
     levels = scratch(sources, len(blend))

@@ -16,7 +16,6 @@ from lielearn.rules.momentum import kinetic_energy
 
 GAIN_FLOOR = np.float32(1e-2)  # of a source's largest: a room leaks everyone into every component
 LEAST_GAIN = np.float32(1e-7)
-MOST_WAITING = 12  # frames
 
 
 class Zone:
@@ -27,7 +26,7 @@ class Zone:
     """
 
     def __init__(
-        self, bins: slice, position: Array, rows: int, sources: int, capacity: int, reference: int
+        self, bins: slice, position: Array, rows: int, sources: int, capacity: int, backlog: int, reference: int
     ) -> None:
         self.bins, self.rows, self._reference = bins, rows, reference
         self.count = bins.stop - bins.start
@@ -35,9 +34,9 @@ class Zone:
         self.position = self._widen(position[bins], NOWHERE)
         self.frames = aligned(capacity // WIDTH, self.count, 2, rows, WIDTH)
         self.band_sums = aligned(sources, BANDS, capacity)
-        # New frames wait here until they are stored: real and imaginary parts, and powers.
-        self.new_stacks = aligned(MOST_WAITING, 2, rows, self.width)
-        self.new_powers = aligned(MOST_WAITING, sources, self.width)
+        self.stacks = aligned(backlog, 2, rows, self.width)  # a ring of frames yet to be stored
+        self._booked = 0
+        self._moves: list[tuple[int, int]] = []
 
     @property
     def size(self) -> int:
@@ -125,12 +124,31 @@ class Zone:
             self._log_volume = float(np.log(self._volumes[: self.count]).sum()) / self.count
         return self._log_volume
 
-    def store(self, slots: Array, powers: Array) -> None:
-        """Move the waiting frames to `slots`, with their powers in `powers` (count, K, T)."""
-        _store(self.new_stacks, self.new_powers, slots, self.frames, powers)
+    def next_stack(self, waiting: int) -> Array:
+        """Where to put a new frame, (2, rows, width), when some are `waiting` for their slots."""
+        stack: Array = self.stacks[(self._booked + waiting) % len(self.stacks)]
+        return stack
+
+    def book(self, slots: Array) -> Array:
+        """Give the waiting frames their slots, and return their places among the `stacks`."""
+        places = np.arange(self._booked, self._booked + len(slots)) % len(self.stacks)
+        self._booked += len(slots)
+        self._moves += zip(places.tolist(), slots.tolist(), strict=True)
+        return places
+
+    def store(self, bins: tuple[int, int]) -> None:
+        """Move the booked frames to their slots, for a range of bins; the last range ends it.
+
+        This passes over all the memory, so it is best done seldom, and just before a visit.
+        """
+        if self._moves:
+            _store(self.stacks, np.array(self._moves), bins, self.frames)
+        if bins[1] == self.count:
+            self._moves = []
 
     def remembered(self, slots: Array) -> Array:
         """The frames in some slots, (n, count, 2, rows)."""
+        self.store((0, self.count))
         frames: Array = self.frames[slots // WIDTH, ..., slots % WIDTH]
         return frames
 
@@ -198,16 +216,13 @@ def _rescale(gains: Array, growth: Array, bold: bool, moved: Array, demixer: Arr
 
 
 @kernel
-def _store(stacks: Array, new_powers: Array, slots: Array, frames: Array, powers: Array) -> None:
-    blocks, bins, _, rows, _ = frames.shape
+def _store(stacks: Array, moves: Array, bins: tuple[int, int], frames: Array) -> None:
+    """Copy a range of bins from places in `stacks` to slots in `frames`, by `moves` (n, 2)."""
+    blocks, count, _, rows, _ = frames.shape
     values = stacks.reshape(len(stacks), 2 * rows, stacks.shape[3])
-    memory = frames.reshape(blocks, bins, 2 * rows, WIDTH)
-    for f in range(bins):
-        for i in range(len(slots)):
-            slot = np.uint64(slots[i])
+    memory, width = frames.reshape(blocks, count, 2 * rows, WIDTH), np.uint64(WIDTH)
+    for f in range(np.uint64(bins[0]), np.uint64(bins[1])):
+        for i in range(len(moves)):
+            place, slot = np.uint64(moves[i, 0]), np.uint64(moves[i, 1])
             for row in range(2 * rows):
-                memory[slot // np.uint64(WIDTH), f, row, slot % np.uint64(WIDTH)] = values[
-                    i, row, f
-                ]
-            for k in range(powers.shape[1]):
-                powers[f, k, slot] = new_powers[i, k, f]
+                memory[slot // width, f, row, slot % width] = values[place, row, f]
