@@ -18,3 +18,9 @@ def test_the_first_run_and_a_cached_one_give_the_same_samples(tmp_path):
     )
     assert list(tmp_path.rglob("*.nbc"))
     assert first == cached
+
+
+def test_cached_kernels_load_without_the_compilers_libraries():
+    code = f"{SEPARATE}import sys; print('scipy.linalg' in sys.modules)"
+    *_, cached = (subprocess.check_output([sys.executable, "-c", code]) for _ in range(2))
+    assert cached.split()[-1] == b"False"

@@ -36,7 +36,15 @@ class RoomModel:
         position, capacity = self._bands.position, capacity_for(rows, sources)
         self.zones = (
             Zone(slice(0, LOW_BINS), position, rows, sources, capacity, BACKLOGS[0], reference),
-            Zone(slice(LOW_BINS, bins), position, microphones, sources, capacity, BACKLOGS[1], reference),
+            Zone(
+                slice(LOW_BINS, bins),
+                position,
+                microphones,
+                sources,
+                capacity,
+                BACKLOGS[1],
+                reference,
+            ),
         )
         self.replay = Replay(self.zones, self._bands, microphones, reference)
 

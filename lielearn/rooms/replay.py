@@ -219,7 +219,9 @@ def _follow_spectrum(
         for v in range(x.shape[3]):
             power = mean[m, start + v] * (remembered - len(places))
             for i in range(len(places)):
-                power += square(complex(x[places[i], 0, m, v], x[places[i], 1, m, v])) / faintness[i]
+                power += (
+                    square(complex(x[places[i], 0, m, v], x[places[i], 1, m, v])) / faintness[i]
+                )
             mean[m, start + v] = power / remembered
 
 

@@ -26,7 +26,14 @@ class Zone:
     """
 
     def __init__(
-        self, bins: slice, position: Array, rows: int, sources: int, capacity: int, backlog: int, reference: int
+        self,
+        bins: slice,
+        position: Array,
+        rows: int,
+        sources: int,
+        capacity: int,
+        backlog: int,
+        reference: int,
     ) -> None:
         self.bins, self.rows, self._reference = bins, rows, reference
         self.count = bins.stop - bins.start

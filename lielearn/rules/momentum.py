@@ -31,4 +31,5 @@ def kick(velocity: Array, torque: Array, retention: float, gain: float) -> Array
 @jitable
 def kinetic_energy(angular_velocity: Array, mobility: float = 1.0) -> float:
     """σ‖B‖² / 4 for B (p, p); for a stack (p, p, n), the sum over its bodies."""
-    return mobility * float(np.sum(angular_velocity.real**2 + angular_velocity.imag**2)) / 4
+    entries = angular_velocity.ravel()
+    return mobility * float(np.vdot(entries, entries).real) / 4

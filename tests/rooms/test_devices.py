@@ -136,12 +136,13 @@ def test_other_voices_are_back_within_seconds_of_a_turned_gain(kind, scene):
     assert score(output, room.images, seconds(14), order) > 10
 
 
-def test_rotated_channels_are_learned_again_and_shown():
-    rolled = np.roll(MIXTURE, 2, axis=1)
+@pytest.mark.parametrize("start", [0, 3000, 20000])
+def test_rotated_channels_are_learned_again_and_shown(start):
+    rolled = np.roll(MIXTURE[start:], 2, axis=1)
     separator = Separator(4, 2, RATE, geometry="circle:0.045")
     separator.process(rolled)
     before = sorted(separator.metrics()["azimuths"])
-    separator.process(MIXTURE)  # every talker is replaced in turn, which can take a pass
+    assert score(separate(separator, MIXTURE)) > score(first_pass()) - 4
     assert score(separate(separator, MIXTURE)) > score(first_pass()) - 3
     assert before == pytest.approx([220, 340], abs=8)
     assert sorted(separator.metrics()["azimuths"]) == pytest.approx([40, 160], abs=8)

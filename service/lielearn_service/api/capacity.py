@@ -14,7 +14,7 @@ _MESSAGE_COPIES = 4  # as received, decoded, processed and encoded
 _UNPACED_SHARE = 0.05  # the most that is held for a stream whose real-time rate is unknown
 # Until a kind of stream has been measured, it is taken to cost as separation does. Otherwise a
 # burst of them would all get in.
-_GUESSED_SECONDS = 3.5e-7  # per sample and channel
+_GUESSED_SECONDS = 2.65e-7  # per sample and channel
 _LARGEST_GUESS = 0.1
 
 

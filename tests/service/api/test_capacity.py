@@ -30,10 +30,10 @@ def room_for(monkeypatch, cpu_seconds, wall_seconds, signal_seconds):
 def test_a_burst_of_unmeasured_streams_cannot_overfill_the_core():
     limits, settings = capacity.Capacity(Config(cores=1, max_streams=100)), parse_settings(SEPARATE)
     usages = [limits.admit() for _ in range(80)]
-    for usage in usages[:38]:
+    for usage in usages[:51]:
         limits.reserve_learner(usage, settings)
     with pytest.raises(ServiceError, match="processor time"):
-        limits.reserve_learner(usages[38], settings)
+        limits.reserve_learner(usages[51], settings)
 
 
 def test_admission_counts_real_time_demand(monkeypatch):
