@@ -18,12 +18,12 @@ ACCIDENT = 300  # times above it
 QUIET_SLOTS = 24
 QUOTA_SLOTS = 96  # divided among the talkers
 # A frame counts for less as its talker says more, so that the model keeps up with those who move.
-FRESH, FADE = 24, 48  # hops
+FRESH, FADE = 24, 48  # frames
 
 
 def capacity_for(components: int, sources: int) -> int:
     """The frames to remember: a larger model needs more."""
-    return min(padded(max(128, 12 * components, 40 * sources)), SPAN)
+    return min(padded(max(160, 12 * components, 40 * sources)), SPAN)
 
 
 class Memory:
@@ -54,7 +54,7 @@ class Memory:
     def weights(self) -> Array:
         """As many, in all 1: less for stale frames, and NO_WEIGHT for empty slots or accidents."""
         counted = self._energy[: padded(self.count)] < ACCIDENT * self.typical
-        return _weights(self.newest_first, self._born, self.talker, counted)
+        return _weights(self.newest_first, self.talker, counted)
 
     def latest(self, talker: int, count: int) -> Array:
         """The slots of a talker's newest frames."""
@@ -117,12 +117,11 @@ def _evict(
 
 
 @kernel
-def _weights(newest_first: Array, born: Array, talker: Array, counted: Array) -> Array:
+def _weights(newest_first: Array, talker: Array, counted: Array) -> Array:
     weights, seen = np.zeros(len(counted), np.float32), np.zeros(len(talker), np.int64)
-    everything, newer = np.float32(1e-9), born[newest_first[0]] + 1
+    everything = np.float32(1e-9)
     for slot in newest_first:
-        seen[talker[slot]] += min(newer - born[slot], 2)  # a frame stands for a spare one beside it
-        newer = born[slot]
+        seen[talker[slot]] += 1
         if counted[slot]:
             weights[slot] = np.exp(min(FRESH - seen[talker[slot]], 0) / FADE)
             everything += weights[slot]
