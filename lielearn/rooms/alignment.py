@@ -135,6 +135,9 @@ def _compare(phases: Array, expectations: Array, bins: int, weight: float) -> Ar
         for k in range(sources):
             for j in range(sources):
                 scores[k, j, v] *= scale
+    for k in range(sources):
+        for j in range(sources):
+            result[k, j, 0] = 0  # no delay shows at 0 Hz, where only rounding would be magnified
     return result
 
 

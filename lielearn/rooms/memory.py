@@ -70,10 +70,10 @@ class Memory:
         self.typical = ranked[2 * len(ranked) // 3]
 
         slots = np.arange(self.count, self.count + len(energies))
-        if (lacking := self.count + len(slots) - self.capacity) > 0:
-            spare = self.spare & (self._born < self._clock - DENSE)
-            quiet = self._idle | (self._energy < self.typical / QUIET)
-            _evict(self.newest_first, spare, quiet, self.talker, self._quota, slots[-lacking:])
+        spare = self.spare & (self._born < self._clock - DENSE)
+        quiet = self._idle | (self._energy < self.typical / QUIET)
+        lacking = slots[self.capacity - self.count :]  # called for none too, to compile it early
+        _evict(self.newest_first, spare, quiet, self.talker, self._quota, lacking)
         self._born[slots] = born = np.arange(self._clock, self._clock + len(slots))
         self._energy[slots], self.talker[slots], self._idle[slots] = energies, talkers, idle
         self.spare[slots] = born & 1
