@@ -5,11 +5,11 @@ RUN := .venv/bin
 .PHONY: demo serve test lint bench
 
 demo: $(UV)
-	$(UV) sync --quiet --frozen --inexact --no-dev --python $(PYTHON)
+	$(UV) sync --quiet --frozen --inexact --no-dev
 	$(RUN)/lielearn demo
 
 serve: $(UV)
-	$(UV) sync --quiet --frozen --inexact --no-dev --python $(PYTHON)
+	$(UV) sync --quiet --frozen --inexact --no-dev
 	$(RUN)/lielearn serve
 
 test: lint
@@ -24,7 +24,7 @@ bench: .venv/.dev
 	$(RUN)/python -m benchmarks
 
 .venv/.dev: $(UV) uv.lock
-	$(UV) sync --quiet --frozen --python $(PYTHON)
+	$(UV) sync --quiet --frozen
 	touch $@
 
 $(UV):

@@ -15,7 +15,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
-from typing import TypeAlias
 
 import numpy as np
 from scipy.signal import correlate
@@ -27,8 +26,8 @@ from benchmarks.rows import table
 from benchmarks.sizing import cost_table, measure_cost, sizing_table
 from lielearn.arrays import Array
 
-Clients: TypeAlias = Sequence[PacedClient]
-Fault: TypeAlias = Callable[[Cluster, Clients], Awaitable[None]]
+type Clients = Sequence[PacedClient]
+type Fault = Callable[[Cluster, Clients], Awaitable[None]]
 
 
 async def kill_a_replica(cluster: Cluster, clients: Clients) -> None:

@@ -24,6 +24,7 @@ import uvloop
 from threadpoolctl import threadpool_limits
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed
+lazy from sklearn.decomposition import IncrementalPCA
 
 from benchmarks.cluster import Replica, free_port
 from benchmarks.paced import WORKLOADS, signal
@@ -201,8 +202,6 @@ async def message_cost(
 
 
 async def subspace(server: Server, plan: Plan) -> list[Row]:
-    from sklearn.decomposition import IncrementalPCA
-
     random = np.random.default_rng(100)
     samples = random.normal(size=(1024 * plan.signal_seconds, 4)) @ random.normal(size=(4, 64))
     samples = (samples + 0.1 * random.normal(size=samples.shape)).astype(np.float32)

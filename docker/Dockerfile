@@ -1,8 +1,8 @@
 # From the repository's root: docker build -f docker/Dockerfile -t lielearn .
-ARG BASE=python:3.11-slim-bookworm
+ARG BASE=python:3.15-slim
 
 FROM ${BASE} AS build
-RUN python3 -m venv /opt/uv && /opt/uv/bin/pip install --quiet --no-cache-dir uv==0.14.0
+RUN python3 -m venv /opt/uv && /opt/uv/bin/pip install --quiet --no-cache-dir uv==0.14.1
 ENV UV_PROJECT_ENVIRONMENT=/opt/lielearn UV_PYTHON_DOWNLOADS=never UV_NO_CACHE=1 \
     UV_COMPILE_BYTECODE=1 UV_FROZEN=1 UV_NO_DEV=1 UV_NO_EDITABLE=1
 WORKDIR /source

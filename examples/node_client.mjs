@@ -1,8 +1,8 @@
 // Track two hidden signals in eight noisy sensors, from Node.
 //
-//   node --experimental-websocket examples/node_client.mjs [http://127.0.0.1:8000]
+//   node examples/node_client.mjs [http://127.0.0.1:8000]
 //
-// Node 22 and later need no flag. A server also offers the module at /static/lielearn.mjs.
+// A server also offers the module at /static/lielearn.mjs.
 
 import { Server } from "../service/lielearn_service/api/static/lielearn.mjs";
 

@@ -1,7 +1,7 @@
 """The array type that signatures use; docstrings give shapes and element types."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]

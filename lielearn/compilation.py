@@ -6,15 +6,13 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from platformdirs import user_cache_dir
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {
     # Every liberty except "no NaN" and "no infinity", which would remove the checks for them.
@@ -37,7 +35,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, context)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, release the GIL while running, and keep the result on disk."""
     _compiled_modules.add(function.__module__)
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
@@ -52,7 +50,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def jitable(function: Function) -> Function:
+def jitable[Function: Callable[..., Any]](function: Function) -> Function:
     """Leave a NumPy function as it is for Python callers, and let kernels call it too."""
     _compiled_modules.add(function.__module__)
     return cast(Function, register_jitable(**_OPTIONS)(function))

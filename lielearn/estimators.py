@@ -1,6 +1,6 @@
 """scikit-learn faces for subspace tracking and online ICA."""
 
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,10 +14,10 @@ from lielearn.online import LearnerName
 from lielearn.subspace import Tracker
 from lielearn.tracking.settings import Step
 
-Core = TypeVar("Core", Tracker, Unmixer)
 
-
-class _Face(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Generic[Core]):  # type: ignore[misc]
+class _Face[Core: (Tracker, Unmixer)](
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):  # type: ignore[misc]
     """Builds its core, `core_`, from the first batch, which sets the width and the field."""
 
     core_: Core

@@ -1,11 +1,11 @@
 """What every live learner offers, so that one stream can drive any of them."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 from lielearn.arrays import Array
 
-LearnerName: TypeAlias = Literal["auto", "mec", "nishimori"]
+LearnerName = Literal["auto", "mec", "nishimori"]
 
 
 class OnlineLearner(Protocol):

@@ -1,13 +1,12 @@
 """Where an array's sensors are. Azimuths run anticlockwise from the x axis, in degrees."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from lielearn.arrays import Array
 
-Geometry: TypeAlias = str | Sequence[Sequence[float]] | Array
+type Geometry = str | Sequence[Sequence[float]] | Array
 
 _DEVICES = {"respeaker-4": (4, 0.032), "respeaker-6": (6, 0.0463)}  # microphones, radius in metres
 
@@ -21,7 +20,7 @@ def sensor_positions(geometry: Geometry, count: int) -> Array:
     rows = _named(geometry, count) if isinstance(geometry, str) else geometry
     try:
         positions = np.array(rows, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         positions = np.empty(0)
     if positions.shape not in ((count, 2), (count, 3)):
         raise ValueError(f"geometry needs {count} positions, each x, y or x, y, z")

@@ -1,5 +1,5 @@
 # /// script
-# requires-python = ">=3.11"
+# requires-python = ">=3.15"
 # dependencies = ["huggingface-hub", "piper-tts>=1.3", "pyroomacoustics", "scipy", "soundfile"]
 # ///
 """Make the demo's recording: two synthetic voices at a table, heard by four microphones.

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from lielearn.applications.eigen import principal_subspace
 from lielearn.arrays import Array
 from lielearn.optimize.checks import finite
-
-Label = TypeVar("Label")
 
 _HORIZON = 50  # frames over which two textures are compared
 
@@ -70,7 +68,7 @@ class DynamicTexture:
         return np.linalg.qr(np.vstack(list(powers))).Q.reshape(powers.shape)
 
 
-def recognize(frames: Array, known: Mapping[Label, DynamicTexture]) -> Label:
+def recognize[Label](frames: Array, known: Mapping[Label, DynamicTexture]) -> Label:
     """The label of the known texture that is nearest to these frames."""
     if not known:
         raise ValueError("known must hold at least one texture")

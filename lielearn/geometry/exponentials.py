@@ -5,7 +5,6 @@ thin factors is (B/2)∧I.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import expm
@@ -15,7 +14,7 @@ from lielearn.geometry import series as power_series
 from lielearn.geometry.rank_two import rank_two_exponential
 from lielearn.geometry.stacks import adjoint, wedge
 
-Exponential: TypeAlias = Callable[[Array, Array, Array], Array]
+type Exponential = Callable[[Array, Array, Array], Array]
 
 
 def cheapest(left: Array, right: Array, point: Array) -> Array:

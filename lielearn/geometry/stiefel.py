@@ -3,14 +3,14 @@
 Tangents V are (p, q) with sym(MᴴV) = 0. `scale` is m. Nothing here forms a p × p matrix but `lift`.
 """
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.geometry.stacks import adjoint, hermitian, wedge
 
-Metric: TypeAlias = Literal["euclidean", "canonical"]
+type Metric = Literal["euclidean", "canonical"]
 
 
 def inner(left: Array, right: Array) -> float:

@@ -1,6 +1,6 @@
 """Checks of the matrices that users pass in."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from lielearn.arrays import Array
 from lielearn.geometry.stacks import adjoint
 from lielearn.geometry.stiefel import gaussian
 
-Operator: TypeAlias = Any  # an array, a sparse matrix or a LinearOperator: it has `shape` and `@`
+type Operator = Any  # an array, a sparse matrix or a LinearOperator: it has `shape` and `@`
 
 
 def finite(matrix: Array, name: str) -> Array:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from lielearn.geometry.stiefel import gaussian, inner
 from lielearn.optimize.checks import finite
 from lielearn.optimize.objectives import Objective
 
-Function: TypeAlias = Callable[[Array], Any]
-Jacobian: TypeAlias = Callable[[Array], Array] | bool | None
-HessianProduct: TypeAlias = Callable[[Array, Array], Array] | None
+type Function = Callable[[Array], Any]
+type Jacobian = Callable[[Array], Array] | bool | None
+type HessianProduct = Callable[[Array, Array], Array] | None
 
 EPSILON = float(np.finfo(float).eps)
 _DIFFERENCE = EPSILON ** (1 / 3)  # the best step for a central difference

@@ -20,7 +20,7 @@ class Patterns:
     def copy(self, row: int, to: int) -> None:
         self.means[to], self.mass[to] = self.means[row], self.mass[row]
 
-    def only(self, row: int) -> "Patterns":
+    def only(self, row: int) -> Patterns:
         """A copy of one row, as row 0."""
         single = Patterns(1, *self.means.shape[1:])
         single.means[0], single.mass[0], single.usable = (

@@ -7,6 +7,7 @@ exactly with `integrate`, in plain steps with `euler_step`, or on the manifold w
 from collections.abc import Callable, Sequence
 
 import numpy as np
+lazy from scipy.integrate import solve_ivp  # slow to load, and only experiments need it
 
 from lielearn.arrays import Array
 from lielearn.geometry.stacks import adjoint, wedge
@@ -84,8 +85,6 @@ def integrate(
 
     The parts are M alone, or M and a velocity: arrays with p rows.
     """
-    from scipy.integrate import solve_ivp  # slow to load, and only experiments need it
-
     joined = np.hstack(start)
     cuts = np.cumsum([part.shape[1] for part in start[:-1]], dtype=int)
 

@@ -5,7 +5,7 @@ That of Edelman, Arias and Smith needs only products. All are local, and all can
 """
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from scipy.linalg import pinv
@@ -16,9 +16,9 @@ from lielearn.geometry.packing import pack, packed_size, unpack
 from lielearn.geometry.stacks import adjoint, hermitian, skew, wedge
 from lielearn.geometry.stiefel import canonical_inner, inner, riemannian_gradient, to_tangent
 
-Derivative: TypeAlias = Callable[[Array], Array]
-Form: TypeAlias = Literal["hessian", "mahony", "owren-welfert"]
-Geometry: TypeAlias = Literal["canonical", "euclidean", "grassmann"]
+type Derivative = Callable[[Array], Array]
+Form = Literal["hessian", "mahony", "owren-welfert"]
+type Geometry = Literal["canonical", "euclidean", "grassmann"]
 
 MOST_UNKNOWNS = 2500
 _DOUBT = 0.05  # curvature below this share of the gradient is taken for a symmetry's

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from lielearn.compilation import jitable
 
-Schedule: TypeAlias = float | Callable[[int], float]
+type Schedule = float | Callable[[int], float]
 
 
 @jitable

@@ -294,7 +294,7 @@ def _starting_basis(basis: ArrayLike | None, shape: tuple[int, int], dtype: str)
         rows = np.asarray(basis).astype(
             complex if "complex" in str(dtype) else float, "C", "same_kind"
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"basis must be an array of numbers that fit {dtype}") from None
     if rows.shape != shape or not np.isfinite(rows).all():
         raise ValueError(f"basis must be finite and {shape}, not {rows.shape}")

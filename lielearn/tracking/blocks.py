@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -34,10 +34,7 @@ class Learned(Protocol):
         """(1,) int64: the samples in all completed blocks."""
 
 
-State = TypeVar("State", bound=Learned)
-
-
-class BlockLearner(ABC, Generic[State]):
+class BlockLearner[State: Learned](ABC):
     """An `OnlineLearner` with no latency. It learns in double precision, whatever `dtype` is."""
 
     latency = 0
@@ -88,7 +85,7 @@ class BlockLearner(ABC, Generic[State]):
     def behind(self) -> bool:
         return False
 
-    def catch_up(self) -> None:
+    def catch_up(self) -> None:  # noqa: B027
         """Nothing is ever put off."""
 
     def flush(self) -> Array:

@@ -4,14 +4,14 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 from lielearn.checks import flag, one_of
 from lielearn.online import LearnerName
 from lielearn.rules.schedules import RobbinsMonro
 from lielearn.rules.sequential import SequentialRule
 
-Step: TypeAlias = float | RobbinsMonro | Mapping[str, float]
+type Step = float | RobbinsMonro | Mapping[str, float]
 
 
 def _number(name: str, value: Any, least: float) -> None:

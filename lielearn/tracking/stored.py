@@ -4,13 +4,11 @@ Field names are the keys, joined by dots, so renaming a field changes the stored
 """
 
 from collections.abc import Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from lielearn.arrays import Array
-
-Tree = TypeVar("Tree")
 
 _SIGNED = ("alarm.usual",)  # every other lone number is a count, a variance or a memory
 
@@ -29,7 +27,7 @@ def views(tree: Any, prefix: str = "") -> dict[str, Array]:
     return {prefix[:-1]: tree}
 
 
-def clone(tree: Tree) -> Tree:
+def clone[Tree](tree: Tree) -> Tree:
     """Nested named tuples with every array copied, far sooner than `deepcopy` gives them."""
     node: Any = tree
     if isinstance(tree, tuple):

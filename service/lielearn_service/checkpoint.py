@@ -88,7 +88,7 @@ class Checkpoint:
         return b"".join([*parts, _CHECKSUM.pack(checksum)])
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Checkpoint":
+    def from_bytes(cls, data: bytes) -> Checkpoint:
         """Raises ServiceError for anything but a whole checkpoint of a known format."""
         if len(data) < _PREFIX.size + _CHECKSUM.size or not data.startswith(_MAGIC):
             raise _corrupt("it does not begin as a lielearn checkpoint does")

@@ -1,12 +1,12 @@
 """Samples as interleaved little-endian bytes. Integers stand for the range -1 to 1."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from lielearn.arrays import Array
 
-Encoding: TypeAlias = Literal[
+Encoding = Literal[
     "pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le", "pcm_f64le", "complex64", "complex128"
 ]
 

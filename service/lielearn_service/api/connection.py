@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from time import monotonic, thread_time
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from pydantic_core import to_json
 from starlette.types import Receive, Send
@@ -19,8 +19,6 @@ from lielearn_service.protocol import messages, parse_message
 from lielearn_service.protocol.messages import Event, model_message
 from lielearn_service.store import Session, StoreError
 from lielearn_service.stream import Stream
-
-Result = TypeVar("Result")
 
 _TURN = 0.001  # seconds of the event loop that a stream may use before others have theirs
 _THREAD_ABOVE = 0.002  # a message expected to take longer goes to a thread
@@ -209,7 +207,7 @@ class Connection:
             for item in taken:
                 await self._emit(item)
 
-    async def _in_thread(self, work: Callable[[], Result]) -> Result:
+    async def _in_thread[Result](self, work: Callable[[], Result]) -> Result:
         def flagged() -> Result:
             try:
                 return work()

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from lielearn_service.api.access import Access
 from lielearn_service.api.capacity import Capacity
@@ -16,9 +15,7 @@ from lielearn_service.config import Config
 from lielearn_service.errors import ServiceError
 from lielearn_service.store import Session, open_store
 from lielearn_service.stream import warm_up
-
-if TYPE_CHECKING:
-    from lielearn_service.api.connection import Connection
+lazy from lielearn_service.api.connection import Connection
 
 DRAIN_SECONDS = 5.0
 
@@ -59,7 +56,7 @@ class Replica:
                 timer.cancel()
                 self.threads.shutdown(wait=False, cancel_futures=True)
 
-    def holder(self, session: Session) -> "Connection | None":
+    def holder(self, session: Session) -> Connection | None:
         """The socket that owns the session, if it is on this replica."""
         for connection in self.connections:
             held = connection.keeper and connection.keeper.session

@@ -5,6 +5,10 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+lazy from numba.core import event
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
 _MOST_WARNINGS = 20
 
 
@@ -21,7 +25,7 @@ def print_table(rows: Sequence[dict[str, object]]) -> None:
     lines = [list(rows[0]), *([printable(str(value)) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
 
 
 class _Warnings(logging.Handler):
@@ -51,8 +55,6 @@ def warnings_shown() -> Iterator[list[str]]:
 
 @contextmanager
 def compiling_announced() -> Iterator[None]:
-    from numba.core import event
-
     class Announcer(event.Listener):  # type: ignore[misc]
         has_spoken = False
 
@@ -78,9 +80,6 @@ def progress_bar(
     if quiet or not sys.stderr.isatty():
         yield lambda position: None
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
-
     done = "{task.completed:,.1f} s" if sample_rate else "{task.completed:,.0f} samples"
     rest = (TaskProgressColumn(), TimeRemainingColumn()) if length else ("(Ctrl-C stops)",)
     console, rate = Console(stderr=True), sample_rate or 1

@@ -6,17 +6,18 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Option
+lazy import numpy as np
 
 from lielearn_service.cli.console import compiling_announced, progress_bar
 from lielearn_service.cli.options import Json
-
-if TYPE_CHECKING:
-    from lielearn.arrays import Array
-    from lielearn_service.recording import Recording
+lazy from lielearn.arrays import Array
+lazy from lielearn_service.client import connect
+lazy from lielearn_service.recording import Recording, listening, load_recording
+lazy from lielearn_service.server import local_server
 
 _FOLDER = Path("lielearn-demo")
 _MESSAGE_SECONDS = 0.02
@@ -34,9 +35,6 @@ def demo(
 
     Starts a server on this machine and streams a four-microphone recording through it, live.
     """
-    from lielearn_service.recording import listening, load_recording
-    from lielearn_service.server import local_server
-
     recording = load_recording()
     length, rate = len(recording.mixture), recording.sample_rate
     folder = listening.unused_folder(folder)
@@ -76,13 +74,9 @@ def demo(
 
 
 def _stream(
-    url: str, recording: "Recording", length: int, advance: Callable[[int], None]
-) -> tuple["Array", dict[str, Any], float]:
+    url: str, recording: Recording, length: int, advance: Callable[[int], None]
+) -> tuple[Array, dict[str, Any], float]:
     """The output for the first `length` samples, the last metrics, and the seconds taken."""
-    import numpy as np
-
-    from lielearn_service.client import connect
-
     mixture, rate = recording.mixture[:length], recording.sample_rate
     step = round(_MESSAGE_SECONDS * rate)
     with connect(

@@ -2,9 +2,7 @@
 
 import signal
 from collections.abc import Iterator
-from typing import Self, TypeVar
-
-Item = TypeVar("Item")
+from typing import Self
 
 
 class Interrupts:
@@ -24,13 +22,13 @@ class Interrupts:
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
 
-    def until_first(self, items: Iterator[Item]) -> Iterator[Item]:
+    def until_first[Item](self, items: Iterator[Item]) -> Iterator[Item]:
         while not self.occurred:
             try:
                 self._is_waiting = True
                 item = next(items)
                 self._is_waiting = False
-            except (StopIteration, KeyboardInterrupt):
+            except StopIteration, KeyboardInterrupt:
                 self._is_waiting = False
                 return
             yield item

@@ -20,6 +20,7 @@ from lielearn_service.files.outputs import Output, new_file
 from lielearn_service.files.source import Block, Source
 from lielearn_service.files.trace import Trace
 from lielearn_service.pcm import Encoding
+lazy from lielearn_service.files.plot import draw
 
 logger = logging.getLogger(__name__)
 
@@ -76,8 +77,6 @@ def run_job(
                 raise KeyboardInterrupt if interrupts.occurred else empty
         elapsed = time.perf_counter() - started
         if page and reporting.plot:
-            from lielearn_service.files.plot import draw
-
             draw(page, reporting.plot.suffix[1:].lower(), trace, source, job.names)
 
     metrics = job.metrics()

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from typer import Option
+lazy import numpy as np
 
 from lielearn_service.cli.console import compiling_announced, warnings_shown
 from lielearn_service.cli.options import (
@@ -20,16 +21,17 @@ from lielearn_service.cli.options import (
     split_numbers,
     with_options,
 )
+lazy from lielearn.ica import Unmixer
+lazy from lielearn.online import OnlineLearner
+lazy from lielearn.rooms import Separator
+lazy from lielearn.subspace import Tracker
+lazy from lielearn_service.cli.job import Job, output_names, run_job
+lazy from lielearn_service.files.inputs import Input
+lazy from lielearn_service.files.outputs import Output
+lazy from lielearn_service.files.pipeline import rehearse, require_finite, run_learner, warm_up
+lazy from lielearn_service.files.source import Block, Source
+lazy from lielearn_service.pcm import FORMATS
 
-if TYPE_CHECKING:
-    from lielearn.ica import Unmixer
-    from lielearn.online import OnlineLearner
-    from lielearn.subspace import Tracker
-    from lielearn_service.files.inputs import Input
-    from lielearn_service.files.outputs import Output
-    from lielearn_service.files.source import Block, Source
-
-Built = TypeVar("Built", bound="OnlineLearner")
 Components = Annotated[
     int, Option("--components", "-k", min=1, metavar="K", help="How many to find.")
 ]
@@ -69,12 +71,7 @@ def separate(
       lielearn separate --device ReSpeaker --select 1,2,3,4 --sources 2 -o talkers.wav
       arecord -c 4 -r 16000 -f S16_LE | lielearn separate - -k 2 --latency-ms 8 -o - | aplay
     """
-    from lielearn_service.cli.job import Job, output_names, run_job
-    from lielearn_service.files.pipeline import rehearse, require_finite, run_learner
-
     with warnings_shown() as warnings, given.open(is_sound=True) as source, compiling_announced():
-        from lielearn.rooms import Separator
-
         rate, select = source.sample_rate or 0, given.channel_numbers(source)
         settings = {"sample_rate": rate, "learner": learner, "select": select, **room}
         separator = _build(Separator, given, source, sources, settings)
@@ -116,8 +113,6 @@ def track(
       lielearn track array.npy --components 4 --write denoised -o clean.npy
       lielearn track array.npy --components 1 --set subspace=minor -o quietest.npy
     """
-    from lielearn.subspace import Tracker
-
     settings = {"learner": learner, "output": write, "standardize": standardize}
     given, settings = replace(given, decimal=decimal), settings | parse_pairs(more)
     _analyse(Tracker, given, components, settings, output, reporting, may_miss=True)
@@ -145,8 +140,6 @@ def ica(
       lielearn ica eeg.csv --components 8 -o components.csv --plot components.png
       lielearn ica eeg.csv --components 8 --remove 0,3 -o clean.csv
     """
-    from lielearn.ica import Unmixer
-
     settings = {
         "learner": learner,
         "output": "sensors" if remove else "sources",
@@ -165,12 +158,6 @@ def _analyse(
     reporting: Reporting,
     may_miss: bool = False,
 ) -> None:
-    import numpy as np
-
-    from lielearn_service.cli.job import Job, output_names, run_job
-    from lielearn_service.files.pipeline import require_finite, run_learner
-    from lielearn_service.pcm import FORMATS
-
     with warnings_shown() as warnings, given.open(is_sound=False) as source, compiling_announced():
         _, dtype, integer = FORMATS[source.encoding]
         settings = {"dtype": np.result_type(dtype, float).name, **settings}
@@ -184,15 +171,13 @@ def _analyse(
         run_job(job, source, output, reporting, warnings)
 
 
-def _build(
+def _build[Built: OnlineLearner](
     kind: Callable[..., Built],
     given: "Input",
     source: "Source",
     outputs: int,
     settings: dict[str, Any],
 ) -> Built:
-    from lielearn_service.files.pipeline import warm_up
-
     try:
         learner = kind(source.channels, outputs, **settings)
     except (ValueError, TypeError) as error:

@@ -5,16 +5,15 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
-if TYPE_CHECKING:
-    from lielearn_service.files.inputs import Input
-    from lielearn_service.files.outputs import Output
-    from lielearn_service.pcm import Encoding
+lazy from lielearn_service.files.inputs import Input
+lazy from lielearn_service.files.outputs import Output
+lazy from lielearn_service.pcm import FORMATS, Encoding
 
-Command: TypeAlias = Callable[..., None]
+type Command = Callable[..., None]
 
 Force = Annotated[bool, Option("--force", "-f", help="Replace files that exist.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -79,8 +78,6 @@ def input_options(
         str | None, Option(metavar="NAME", help="IN is raw PCM: pcm_s16le, pcm_f32le, ...")
     ] = None,
 ) -> "Input":
-    from lielearn_service.files.inputs import Input
-
     return Input(
         path=path,
         device=device,
@@ -115,8 +112,6 @@ def output_options(
     ] = None,
     force: Force = False,
 ) -> "Output":
-    from lielearn_service.files.outputs import Output
-
     encoding = _encoding(output_encoding, "--output-encoding")
     return Output(path=out, format=output_format, encoding=encoding, split=split, force=force)
 
@@ -185,8 +180,6 @@ def _value(text: str) -> Any:
 
 
 def _encoding(name: str | None, option: str) -> "Encoding | None":
-    from lielearn_service.pcm import FORMATS
-
     if name is not None and name not in FORMATS:
         raise BadParameter(f"{option} is one of {', '.join(FORMATS)}")
     return next((known for known in FORMATS if known == name), None)

@@ -4,6 +4,12 @@ from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+lazy from pydantic import ValidationError
+
+lazy from lielearn_service.config import Config
+lazy from lielearn_service.protocol.base import describe
+lazy from lielearn_service.server import run
+lazy from lielearn_service.store import StoreError
 
 
 def serve(
@@ -44,13 +50,6 @@ def serve(
       lielearn serve --host 0.0.0.0 --token-file token.txt
     """
     given = {name: value for name, value in locals().items() if value is not None}
-
-    from pydantic import ValidationError
-
-    from lielearn_service.config import Config
-    from lielearn_service.protocol.base import describe
-    from lielearn_service.server import run
-    from lielearn_service.store import StoreError
 
     try:
         run(Config(**given))

@@ -2,15 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from lielearn_service.cli.console import print_table, say
 from lielearn_service.cli.options import DEFAULT_URL, Force, Json, Token, Url, with_options
-
-if TYPE_CHECKING:
-    from lielearn_service.client import Sessions
+lazy from lielearn_service.client import Sessions
+lazy from lielearn_service.files.outputs import new_file
 
 app = Typer(
     help="""List, export, import and delete a server's sessions.
@@ -26,8 +25,6 @@ Id = Annotated[str, Argument(metavar="ID", help="As `lielearn sessions list` sho
 
 
 def server_options(url: Url = DEFAULT_URL, token: Token = None) -> "Sessions":
-    from lielearn_service.client import Sessions
-
     return Sessions(url, token)
 
 
@@ -61,8 +58,6 @@ def export(
     force: Force = False,
 ) -> None:
     """Save what a session has learned."""
-    from lielearn_service.files.outputs import new_file
-
     with new_file(output, force) as file:
         file.write(server.export_checkpoint(session))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Option
 
@@ -21,11 +21,12 @@ from lielearn_service.cli.options import (
     room_options,
     with_options,
 )
-
-if TYPE_CHECKING:
-    from lielearn_service.files.inputs import Input
-    from lielearn_service.files.outputs import Output
-    from lielearn_service.files.source import Block
+lazy from lielearn_service.cli.job import Job, output_names, run_job
+lazy from lielearn_service.client import Sessions, connect
+lazy from lielearn_service.files.inputs import Input
+lazy from lielearn_service.files.outputs import Output
+lazy from lielearn_service.files.pipeline import require_finite, run_remote
+lazy from lielearn_service.files.source import Block
 
 _AHEAD = 3  # blocks
 
@@ -60,10 +61,6 @@ def stream(
       lielearn stream sensors.csv --task subspace --components 3 -o scores.csv
       lielearn stream --device ReSpeaker --channels 6 --rate 16000 --session ID -o talkers.wav
     """
-    from lielearn_service.cli.job import Job, output_names, run_job
-    from lielearn_service.client import Sessions, connect
-    from lielearn_service.files.pipeline import require_finite, run_remote
-
     settings = room | parse_pairs(more)
     if learner != "auto":
         settings["learner"] = learner

@@ -5,15 +5,13 @@ import queue
 import threading
 from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from lielearn.arrays import Array
 from lielearn_service.client.sessions import Json
 from lielearn_service.client.stream import AsyncStream
-
-Result = TypeVar("Result")
 
 
 class LoopThread:
@@ -30,7 +28,7 @@ class LoopThread:
         self._started.set_result((asyncio.get_running_loop(), stopping))
         await stopping.wait()
 
-    def run(self, work: Coroutine[Any, Any, Result]) -> Result:
+    def run[Result](self, work: Coroutine[Any, Any, Result]) -> Result:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             return future.result()

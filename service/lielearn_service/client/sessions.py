@@ -4,7 +4,7 @@ import json
 import os
 import re
 from ssl import SSLContext
-from typing import Any, TypeAlias
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 import httpx
@@ -12,7 +12,7 @@ import numpy as np
 
 from lielearn_service.errors import ServiceError
 
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 
 _PAGE = 1000
 
@@ -111,7 +111,7 @@ class Sessions:
         try:
             refusal = response.json()
             raise ServiceError(refusal["code"], refusal["message"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             message = f"{self.url} answered {response.status_code}, and not as lielearn does"
             raise ServiceError("unreachable", message) from None
 

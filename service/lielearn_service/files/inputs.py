@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+lazy import fcntl
 
 from lielearn_service.files.capture import read_device
 from lielearn_service.files.npy import read_npy
@@ -133,7 +134,5 @@ def _some_channels(source: Source, numbers: list[int]) -> Source:
 def _deepen_pipe(file: io.BufferedReader) -> None:
     """Let a recorder run seconds ahead, so that it loses nothing while the kernels load."""
     if sys.platform == "linux":
-        import fcntl
-
         with suppress(OSError):
             fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, 1 << 20)

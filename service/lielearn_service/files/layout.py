@@ -5,14 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, TypeAlias
+lazy from _csv import Reader
 
 from lielearn_service.files.cells import is_missing, is_number, is_text, to_number
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
-Row: TypeAlias = list[str]
+type Row = list[str]
 
 _DELIMITERS = "\t;|, "  # the least likely to occur inside a cell comes first
 _CLOCK_NAME = re.compile(
@@ -34,7 +31,7 @@ class Layout:
     ignored: list[int]  # those of the labels that hold text
 
 
-def split_rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> "Reader":
+def split_rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> Reader:
     if delimiter == " ":
         lines = map(str.strip, lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

@@ -4,7 +4,6 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +11,8 @@ from lielearn.arrays import Array
 from lielearn.online import OnlineLearner
 from lielearn_service.files.source import Block, Source
 from lielearn_service.recording import load_recording
-
-if TYPE_CHECKING:
-    from lielearn.rooms import Separator
-    from lielearn_service.client.blocking import BlockingStream
+lazy from lielearn.rooms import Separator
+lazy from lielearn_service.client.blocking import BlockingStream
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +45,7 @@ def run_learner(learner: OnlineLearner, blocks: Iterator[Block]) -> Iterator[Blo
         yield block
 
 
-def run_remote(remote: "BlockingStream", blocks: Iterator[Block], ahead: int) -> Iterator[Block]:
+def run_remote(remote: BlockingStream, blocks: Iterator[Block], ahead: int) -> Iterator[Block]:
     """A server's aligned output. It is sent `ahead` blocks early, so that it need not wait."""
     spare = np.empty((0, 0))
 
@@ -71,7 +68,7 @@ def run_remote(remote: "BlockingStream", blocks: Iterator[Block], ahead: int) ->
     return aligned(sent(), reply_to, remote.finish, remote.latency)
 
 
-def rehearse(separator: "Separator", blocks: Iterator[Block], sample_rate: int) -> Iterator[Block]:
+def rehearse(separator: Separator, blocks: Iterator[Block], sample_rate: int) -> Iterator[Block]:
     """Learn from the opening seconds, then yield every block from the start."""
     opening, left = [], OPENING_SECONDS * sample_rate
     for block in blocks:

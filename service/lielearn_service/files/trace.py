@@ -29,7 +29,7 @@ class Trace:
         self.points.append(_merge(self.points.pop(), point) if self._filled else point)
         self._filled = (self._filled + 1) % self._stride
         if len(self.points) == _MOST_POINTS and not self._filled:
-            self.points = list(map(_merge, self.points[::2], self.points[1::2]))
+            self.points = list(map(_merge, self.points[::2], self.points[1::2], strict=False))
             self._stride *= 2
 
 

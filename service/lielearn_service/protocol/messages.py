@@ -5,7 +5,7 @@ The server writes its messages as plain dictionaries, for speed; tests hold them
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
@@ -15,7 +15,7 @@ from lielearn.arrays import Array
 from lielearn_service.errors import ServiceError
 from lielearn_service.protocol.base import Model, describe
 
-Event: TypeAlias = dict[str, Any]
+type Event = dict[str, Any]
 Position = Annotated[int, Field(ge=0, lt=2**62)]
 
 MAX_TEXT_LENGTH = 65536
@@ -196,9 +196,7 @@ class Error(Model):
     """Whether trying again later may help."""
 
 
-ClientMessage: TypeAlias = (
-    Update | Reset | AskModel | Gap | Ack | AskCheckpoint | Keepalive | Finish
-)
+ClientMessage = Update | Reset | AskModel | Gap | Ack | AskCheckpoint | Keepalive | Finish
 CLIENT_MESSAGES: tuple[type[Model], ...] = get_args(ClientMessage)
 SERVER_MESSAGES: tuple[type[Model], ...] = (
     *(Ready, Metrics, Updated, Matrices, CheckpointStored, Warned, Keepalive, Summary, Error),

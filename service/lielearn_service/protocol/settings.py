@@ -89,7 +89,7 @@ class Settings(Model):
         with _refusing():
             return self._learner()
 
-    def reconfigure(self, learner: OnlineLearner, before: "Settings") -> None:
+    def reconfigure(self, learner: OnlineLearner, before: Settings) -> None:
         """Bring a learner that follows `before` into line with these settings."""
         names = {n for n in self.LEARNER_CHANGES if getattr(self, n) != getattr(before, n)}
         if names:

@@ -5,7 +5,7 @@ Learners are imported as they are built, so that the protocol itself loads no co
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, model_validator
@@ -17,9 +17,13 @@ from lielearn_service.errors import ServiceError
 from lielearn_service.pcm import FORMATS, Encoding, is_complex
 from lielearn_service.protocol.base import Model, describe
 from lielearn_service.protocol.settings import Channel, Settings
+lazy from lielearn.applications.directions import directions_of_arrival
+lazy from lielearn.ica import Unmixer
+lazy from lielearn.rooms import Separator
+lazy from lielearn.subspace import Tracker
 
 Coordinate = Annotated[float, Field(ge=-1e4, le=1e4)]
-Geometry: TypeAlias = Annotated[str, Field(max_length=40)] | list[list[Coordinate]]
+Geometry = Annotated[str, Field(max_length=40)] | list[list[Coordinate]]
 Positive = Annotated[float, Field(gt=0, le=1e12)]
 
 
@@ -57,8 +61,6 @@ class SeparateSettings(Settings):
     """An azimuth in degrees, or null, for each output; needs `geometry`."""
 
     def _learner(self) -> OnlineLearner:
-        from lielearn.rooms import Separator
-
         own = {"latency_ms", "select", "reference", "geometry", *self.LEARNER_CHANGES}
         return Separator(
             self.channels, self.outputs, self.sample_rate, **self.model_dump(include=own)
@@ -153,8 +155,6 @@ class SubspaceSettings(TrackingSettings):
     """The sensors' positions in wavelengths; with complex input, metrics give `azimuths`."""
 
     def _learner(self) -> OnlineLearner:
-        from lielearn.subspace import Tracker
-
         arguments = self._arguments("output", "subspace", "standardize")
         if self.basis is not None:
             if {len(row) for row in self.basis} != {self.used_channels}:
@@ -176,8 +176,6 @@ class SubspaceSettings(TrackingSettings):
     def readings(self, learner: OnlineLearner) -> dict[str, Any]:
         readings = learner.metrics()
         if self.geometry is not None:
-            from lielearn.applications.directions import directions_of_arrival
-
             basis = learner.model()["components"].T
             readings["azimuths"] = directions_of_arrival(basis, self.geometry).tolist()
         return readings
@@ -211,8 +209,6 @@ class IcaSettings(TrackingSettings):
     """Components to leave out, numbered from 0."""
 
     def _learner(self) -> OnlineLearner:
-        from lielearn.ica import Unmixer
-
         return Unmixer(self.used_channels, self.outputs, **self._arguments("output"))
 
     @property
@@ -225,8 +221,8 @@ class IcaSettings(TrackingSettings):
         return self._bytes_for(16 * self.used_channels + warm_start)
 
 
-_Task: TypeAlias = SeparateSettings | SubspaceSettings | IcaSettings
-AnySettings: TypeAlias = Annotated[_Task, Field(discriminator="task")]
+_Task = SeparateSettings | SubspaceSettings | IcaSettings
+AnySettings = Annotated[_Task, Field(discriminator="task")]
 TASKS: tuple[type[Settings], ...] = get_args(_Task)
 _SCHEMAS = [task.model_json_schema() for task in TASKS]
 EXAMPLES: list[dict[str, Any]] = [example for each in _SCHEMAS for example in each["examples"]]
@@ -254,6 +250,6 @@ def parse_query(query: Mapping[str, str]) -> Settings:
         if name in _LISTS or (name != "name" and text.startswith(("[", "{"))):
             try:
                 values[name] = json.loads(text if text.startswith(("[", "{")) else f"[{text}]")
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 raise ServiceError("invalid_settings", f"{name[:40]}: not valid JSON") from None
     return parse_settings(values)

@@ -12,6 +12,7 @@ from lielearn_service.store.errors import (
     StoreUnavailable,
 )
 from lielearn_service.store.sqlite import SqliteStore
+lazy from lielearn_service.store.valkey import ValkeyStore
 
 __all__ = [
     "NewerFormat",
@@ -36,7 +37,6 @@ def open_store(url: str | None, data_dir: Path) -> Store:
     if not url.startswith(tuple(f"{scheme}://" for scheme in _SCHEMES)):
         raise StoreError("the store's address must start with " + ":// or ".join(_SCHEMES) + "://")
     try:
-        from lielearn_service.store.valkey import ValkeyStore
+        return ValkeyStore(url)
     except ModuleNotFoundError as error:
         raise StoreError("a Valkey or Redis store needs lielearn's `valkey` extra") from error
-    return ValkeyStore(url)

@@ -7,12 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from lielearn_service.store.errors import StaleEpoch, StoreUnavailable
 
-Settings: TypeAlias = dict[str, Any]
-Version: TypeAlias = tuple[int, int]  # epoch, revision
+type Settings = dict[str, Any]
+type Version = tuple[int, int]  # epoch, revision
 
 TIMEOUT = 3.0
 POLL_INTERVAL = 0.25

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from lielearn_service.store.base import TIMEOUT, Session, Settings, Store, Version
 from lielearn_service.store.errors import (
@@ -18,8 +17,6 @@ from lielearn_service.store.errors import (
     StoreFull,
     StoreUnavailable,
 )
-
-Result = TypeVar("Result")
 
 FORMAT = 1
 
@@ -163,7 +160,7 @@ class _Connection:
         self._lock_timeout = lock_timeout
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="sqlite")
 
-    async def run(self, transaction: Callable[[sqlite3.Connection], Result]) -> Result:
+    async def run[Result](self, transaction: Callable[[sqlite3.Connection], Result]) -> Result:
         return await asyncio.wrap_future(self._thread.submit(self._run, transaction))
 
     async def close(self) -> None:
@@ -189,7 +186,7 @@ class _Connection:
         db.execute("PRAGMA foreign_keys = ON")
         return db
 
-    def _run(self, transaction: Callable[[sqlite3.Connection], Result]) -> Result:
+    def _run[Result](self, transaction: Callable[[sqlite3.Connection], Result]) -> Result:
         try:
             with self._db as db:
                 db.execute(self._begin)

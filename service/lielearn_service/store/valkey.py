@@ -107,7 +107,7 @@ def _pool(url: str) -> BlockingConnectionPool:
             pool = BlockingConnectionPool.from_url(url, max_connections=16, **tls)
             pool.connection_class(**pool.connection_kwargs)  # only checks the options
             return pool
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass  # the parser's message can quote the password
     raise StoreError(
         "the store's address must have the form valkey://[[user]:password@]host[:port][/database],"

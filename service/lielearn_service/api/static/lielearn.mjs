@@ -1,6 +1,5 @@
 /**
- * A client for the lielearn service, in one file with no imports, for browsers and Node.
- * Node 20 needs `--experimental-websocket`.
+ * A client for the lielearn service, in one file with no imports, for browsers and Node 26.
  *
  *     const server = new Server("http://127.0.0.1:8000", { token });
  *     const stream = await server.connect({ task: "ica", channels: 4, outputs: 4 });

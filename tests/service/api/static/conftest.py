@@ -30,7 +30,7 @@ class Node:
     def start(self, script, **constants):
         lines = [f"const {name} = {json.dumps(value)};" for name, value in constants.items()]
         source = "\n".join([_PRELUDE, *lines, script])
-        command = ["node", "--experimental-websocket", "--input-type=module", "--eval", source]
+        command = ["node", "--input-type=module", "--eval", source]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.processes.append(subprocess.Popen(command, cwd=self._folder, text=True, **pipes))
         return self.processes[-1]

@@ -171,6 +171,6 @@ def test_faults_reach_the_caller(node, server):
 
 def test_the_example(node, server):
     example = Path(__file__).parents[4] / "examples" / "node_client.mjs"
-    command = ["node", "--experimental-websocket", example, server.url]
+    command = ["node", example, server.url]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert float(re.fullmatch(r"20000 samples; two components explain (.*)%\n", printed)[1]) > 99
