@@ -16,8 +16,10 @@ from lielearn.tracking.settings import Step
 
 
 class _Face[Core: (Tracker, Unmixer)](
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
-):  # type: ignore[misc]
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
     """Builds its core, `core_`, from the first batch, which sets the width and the field."""
 
     core_: Core

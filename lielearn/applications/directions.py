@@ -39,7 +39,8 @@ def directions_of_arrival(basis: Array, geometry: Geometry, count: int | None = 
     found = found[np.argsort(gaps.min(axis=1))[:count]]
     if angles[-1] - angles[0] < 181:  # a line: fold back what the zoom took past its ends
         found = 90 + angles[0] + np.degrees(np.arcsin(np.sin(np.radians(found - angles[0] - 90))))
-    return np.sort((found + 180) % 360 - 180)
+    azimuths: Array = np.sort((found + 180) % 360 - 180)
+    return azimuths
 
 
 def music_spectrum(basis: Array, geometry: Geometry, azimuths: Array) -> Array:

@@ -25,7 +25,8 @@ class FilterFit:
         self._delay /= size**0.5
         self._covariance = np.zeros((microphones, microphones, bins), np.complex64)
         self._residual = np.zeros_like(self._response)
-        self._level, self._ridge = np.zeros((2, bins), np.float32)
+        self._level = np.zeros(bins, np.float32)
+        self._ridge: Array = np.zeros(bins, np.float32)
         self._direction: tuple[Array, Array, Array] | None = None
 
     def taps(self) -> Array:
