@@ -20,6 +20,10 @@ class Patterns:
     def copy(self, row: int, to: int) -> None:
         self.means[to], self.mass[to] = self.means[row], self.mass[row]
 
+    def swap(self, row: int, other: int) -> None:
+        for values in (self.means, self.mass):
+            values[[row, other]] = values[[other, row]]
+
     def only(self, row: int) -> Patterns:
         """A copy of one row, as row 0."""
         single = Patterns(1, *self.means.shape[1:])
@@ -41,10 +45,10 @@ class Patterns:
         only groups that the row has heard before are."""
         return _misfit(self.means, self.mass, row, pattern, weight, self.usable)
 
-    def distance(self, row: int, other: int) -> float | None:
-        """The misfit of one row to another; None if too little of them overlaps."""
-        cover = self.mass[other] / (self.mass[other] + 1)
-        misfit, judged = self.misfit(row, self.means[other], cover)
+    def distance(self, row: int, others: Patterns, other: int) -> float | None:
+        """The misfit of a row to one of `others`; None if too little of them overlaps."""
+        cover = others.mass[other] / (others.mass[other] + 1)
+        misfit, judged = self.misfit(row, others.means[other], cover)
         return misfit if judged >= 3 else None
 
 

@@ -61,6 +61,7 @@ class Roster:
         self.unexplained = [0.0] * (sources + 1)  # weight, for each candidate and the stranger
         self.departure: Departure | None = None  # whose place the last frame gave to a newcomer
         self.missed: Patterns | None = None  # the last to be replaced, until heard again
+        self._elders: dict[int, Patterns] = {}  # by place, as they were before the latest arrival
         self._voices = 0  # by the last census
 
     @property
@@ -108,6 +109,7 @@ class Roster:
                 source = sources[talker.row]
                 if talker.source != source and self.unexplained[source] > 2 * STRANGER_PROOF:
                     self._admit(talker, self.sources + source, source)
+        self._return_places()
 
     def state(self) -> dict[str, Array]:
         state = {name: np.array([getattr(t, name) for t in self.places]) for name in _TRAITS}
@@ -191,11 +193,13 @@ class Roster:
         if place.present:
             self.departure = Departure(place.row, place.silent_for)
             self.missed = self.patterns.only(place.row)
+        self._note_elders()
         self._admit(place, row, source)
 
     def _fill_places(self, census: Census, sources: list[int]) -> None:
         """Make talkers of the free sources with the most onsets."""
         talkers = self.talkers
+        self._note_elders()
         for talker in talkers:
             if talker.age < PROBATION:  # its pattern is a blend of all who speak
                 self.patterns.copy(self.sources + sources[talker.row], talker.row)
@@ -213,6 +217,25 @@ class Roster:
         place.claim(source, 0.03 if stranger else 0.3)
         self.unexplained = [0.0] * (self.sources + 1)
 
+    def _note_elders(self) -> None:
+        settled = [talker.row for talker in self.talkers if talker.age > YOUTH]
+        self._elders = {row: self.patterns.only(row) for row in settled} | self._elders
+
+    def _return_places(self) -> None:
+        """While sources settle after an arrival, patterns can slide from one voice to another."""
+        newcomers = [talker for talker in self.talkers if talker.age < PROBATION]
+        for row, former in self._elders.items() if newcomers else ():
+            elder = self.places[row]
+            if elder.present and (former.distance(0, self.patterns, row) or 0) > FAMILIAR:
+                for other in newcomers:
+                    distance = former.distance(0, self.patterns, other.row)
+                    if distance is not None and distance < OWN:
+                        self.patterns.swap(row, other.row)
+                        elder.trade(other)
+                        break
+        if not newcomers:
+            self._elders = {}
+
     def _twin_of(self, talker: Talker) -> Talker | None:
         for other in self.talkers:
             if (
@@ -223,5 +246,5 @@ class Roster:
         return None
 
     def _distance(self, talker: Talker, row: int, if_unknown: float = 0) -> float:
-        distance = self.patterns.distance(talker.row, row)
+        distance = self.patterns.distance(talker.row, self.patterns, row)
         return if_unknown if distance is None else distance

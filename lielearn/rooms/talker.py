@@ -29,6 +29,12 @@ class Talker:
     def claim(self, source: int, strength: float) -> None:
         self.affinity = [strength * (other == source) for other in range(len(self.affinity))]
 
+    def trade(self, other: Talker) -> None:
+        """Exchange all that belongs to the voice, and not to the place."""
+        self.affinity, other.affinity = other.affinity, self.affinity
+        self.usual_misfit, other.usual_misfit = other.usual_misfit, self.usual_misfit
+        self.silent_for, other.silent_for = other.silent_for, self.silent_for
+
     def credit(self, source: int, misfit: float, trust: float) -> None:
         """Note onsets of theirs in a source, believed as far as `trust`, from 0 to 1."""
         if trust > 0.1:

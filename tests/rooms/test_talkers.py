@@ -114,6 +114,18 @@ def test_outputs_are_taken_in_order_and_the_metrics_say_who_speaks(azimuths):
         assert np.mean(speaking[8:], 0) == pytest.approx(turn, abs=0.3), index
 
 
+def test_a_talker_whose_pattern_slid_to_a_newcomer_gets_their_place_back():
+    separator = Separator(4, 2, RATE)
+    voices = np.concatenate([TALKERS[seconds(1, 6)] * turn for turn in [(1, 0), (1, 1)]])
+    samples = in_open_air("respeaker-4", 4, [10, 130], voices)
+    separator.process(samples[seconds(0, 7)])
+    roster = separator._scene.roster
+    roster.patterns.swap(0, 1)
+    roster.places[0].trade(roster.places[1])
+    output = separate(separator, samples[seconds(7, 10)])
+    assert si_sdr(output[seconds(1, 3)], voices[seconds(8, 10)]).min() > 10
+
+
 def test_talkers_told_apart_by_panning_alone_are_found():
     hiss = np.random.default_rng(100).normal(0, 0.01 * TALKERS.std(), TALKERS.shape)
     separator = Separator(2, 2, RATE)
