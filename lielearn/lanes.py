@@ -111,6 +111,17 @@ def _as_lanes(_: Any, array: Any) -> Any:
 as_lanes = intrinsic(_as_lanes)
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def widest(typing: Any, array: Any) -> Any:
+    """An array `as_lanes` if its type allows, and otherwise as it is."""
+
+    def same(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        context.nrt.incref(builder, array, arguments[0])
+        return arguments[0]
+
+    return _as_lanes(typing, array) or (array(array), same)
+
+
 @jitable
 def scratch(rows: int, columns: int) -> Array:
     """Single-precision room that starts on a cache line, and is not cleared."""

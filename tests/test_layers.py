@@ -24,7 +24,8 @@ LIBRARY = """__init__
     ica rooms subspace
     optimize tracking
     rules
-    geometry lanes
+    geometry
+    lanes
     checks compilation online pairing sensors
     arrays"""
 LAYERS = [

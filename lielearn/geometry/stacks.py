@@ -7,6 +7,7 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
+from lielearn.lanes import WIDTH, widest
 
 
 @jitable
@@ -46,11 +47,21 @@ def wedge(left: Array, right: Array) -> Array:
 
 @kernel
 def _stack_product(left: Array, right: Array) -> Array:
-    rows, inner, count = left.shape
-    result = np.zeros((rows, right.shape[1], count), left.dtype)
-    for i in range(rows):
-        for j in range(right.shape[1]):
-            for k in range(inner):
-                for n in range(count):
-                    result[i, j, n] += left[i, k, n] * right[k, j, n]
+    result = np.zeros((len(left), right.shape[1], left.shape[2]), left.dtype)
+    if left.shape[2] % WIDTH:
+        _multiply(left, right, result)
+    else:
+        _multiply(widest(left), widest(right), widest(result))
     return result
+
+
+@jitable
+def _multiply(left: Array, right: Array, result: Array) -> None:
+    rows, inner, count = left.shape
+    for n in range(count if inner else 0):
+        for i in range(rows):
+            for j in range(right.shape[1]):
+                total = left[i, 0, n] * right[0, j, n]
+                for k in range(1, inner):
+                    total += left[i, k, n] * right[k, j, n]
+                result[i, j, n] = total

@@ -18,6 +18,7 @@ from lielearn.lanes import (
     total,
     vectors,
 )
+from lielearn.rooms.transforms import signals_of, spectra_of
 
 ONE = np.float32(1)
 TINY = np.float32(1e-20)
@@ -45,12 +46,11 @@ def delay_scores(phases: Array, bins: int, maturity: float) -> Array:
     Delays count for more while there are few frames to judge timing by (`maturity` below 1), and
     for little when the paths are not delays at all.
     """
-    correlation = np.fft.irfft(phases, 2 * bins - 2)
+    size = 2 * bins - 2
+    correlation = signals_of(phases, size)
     purity = _keep_delays(correlation)
     trust = min(1, purity / PURE) ** (4 * min(1, 3 * maturity))
-    expected = np.zeros_like(phases)
-    np.fft.rfft(correlation, norm="ortho", out=expected[..., :bins])
-    return _compare(phases, expected, bins, trust / maturity**2)
+    return _compare(phases, spectra_of(correlation, size), bins, trust / maturity**2)
 
 
 @kernel

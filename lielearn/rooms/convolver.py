@@ -6,6 +6,7 @@ from lielearn.arrays import Array
 from lielearn.compilation import kernel
 from lielearn.geometry.stacks import product
 from lielearn.lanes import GRAIN, as_lanes, fill, scratch, total
+from lielearn.rooms.transforms import signals_of, spectra_of
 
 
 class Convolver:
@@ -36,8 +37,8 @@ class Convolver:
             response, head = np.vstack([new_response, response]), np.vstack([new_head, head])
         self._taps, self._response, self._head = taps, response, head
         self._past[:, :-hop] = recent[:, hop - self._size :]
-        past = np.fft.rfft(self._past, norm="ortho")
-        ringing = np.fft.irfft(product(response, past[:, None])[:, 0], self._size, norm="ortho")
+        past = spectra_of(self._past, self._size)
+        ringing = signals_of(product(response, past[:, None])[:, 0], self._size)
         self._ringing = ringing[:, -hop:].copy()
 
     def _prepare(self, taps: Array) -> tuple[Array, Array]:
@@ -45,7 +46,7 @@ class Convolver:
         first = taps[:, :, self._hop - 1 :: -1].swapaxes(1, 2).reshape(len(taps), -1)
         head = np.zeros((len(taps), first.shape[1] + GRAIN), np.float32)
         head[:, :-GRAIN] = first
-        return np.fft.rfft(taps * self._size**0.5, self._size, norm="ortho"), head
+        return spectra_of(taps * self._size**0.5, self._size), head
 
 
 @kernel

@@ -1,7 +1,8 @@
 """Filters fitted by recursive least squares over windowed blocks, a little at a time.
 
 Conjugate gradients keep the filters within their taps; a matrix per bin preconditions them.
-Shapes: M microphones, K targets, L taps, F bins of a block. Transforms are orthonormal.
+Shapes: M microphones, K targets, L taps, F bins of a block, padded to whole vectors.
+Transforms are orthonormal.
 """
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from lielearn.arrays import Array
 from lielearn.compilation import kernel
 from lielearn.geometry.stacks import product
+from lielearn.lanes import as_lanes, conjugate
 from lielearn.rooms.newton import invert
+from lielearn.rooms.transforms import signals_of, spectra_of
 
 RIDGE = 1e-5
 PRECONDITIONER_RIDGE = 5e-4
@@ -77,23 +80,20 @@ class FilterFit:
         self._residual = residual
 
     def _spectra(self, signals: Array) -> Array:
-        # NumPy transforms several rows at once only if it does not have to pad them.
-        padded = np.zeros((*signals.shape[:-1], self._size), np.float32)
-        padded[..., : signals.shape[-1]] = signals
-        return np.fft.rfft(padded, norm="ortho")
+        return spectra_of(signals, self._size)
 
     def _truncated(self, spectra: Array) -> Array:
-        return np.fft.irfft(spectra, norm="ortho")[..., : self._taps.shape[2]]
+        return signals_of(spectra, self._size)[..., : self._taps.shape[2]]
 
 
 @kernel
 def _accumulate(sums: Array, left: Array, right: Array, weight: Array, keep: float) -> None:
     """sums ← keep · sums + weight · leftᴴ right, in each bin."""
-    for m in range(len(left)):
-        for k in range(len(right)):
-            for f in range(len(weight)):
-                term = left[m, f].conjugate() * right[k, f] * weight[f]
-                sums[m, k, f] = np.float32(keep) * sums[m, k, f] + term
+    total, x, y, share = as_lanes(sums), as_lanes(left), as_lanes(right), as_lanes(weight)
+    for m in range(len(x)):
+        for k in range(len(y)):
+            for v in range(len(share)):
+                total[m, k, v] = keep * total[m, k, v] + conjugate(x[m, v]) * y[k, v] * share[v]
 
 
 @kernel

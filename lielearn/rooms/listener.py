@@ -6,7 +6,6 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import kernel
-from lielearn.lanes import padded
 from lielearn.rooms.health import Health
 from lielearn.rooms.intake import Intake, advance
 from lielearn.rooms.model import DEPTH, LOW_BINS
@@ -15,6 +14,7 @@ from lielearn.rooms.replay import Frame
 from lielearn.rooms.roster import LEAST_WEIGHT
 from lielearn.rooms.routing import Routing
 from lielearn.rooms.scene import Scene
+from lielearn.rooms.transforms import signals_of, spectra_of
 
 FRAME_HOPS = 4
 SPEECH_HOLD = 16  # hops that a talker counts as speaking after an onset
@@ -36,8 +36,8 @@ class Listener:
         self.quiet_for = [SPEECH_HOLD] * scene.outputs  # hops since each output's last onset
         self.unsettled = 0  # hops to go before frames are whole enough to learn from
         window = np.hanning(FRAME_HOPS * hop + 1)[:-1].astype(np.float32)
-        self._window = window * len(window)  # NumPy keeps single precision only with a norm
-        self._synthesis = window / np.float32(1.5)  # squared Hann windows add up to 1.5
+        self._window = window * len(window) ** 0.5
+        self._synthesis = window / (1.5 * len(window) ** 0.5)  # squared Hann windows add up to 1.5
         self._history = np.zeros((DEPTH - 1, len(columns), LOW_BINS), np.complex64)
         self._detector = OnsetDetector(bins)
         self._frame: Frame | None = None
@@ -59,9 +59,7 @@ class Listener:
             return False
 
         samples = self.intake.recent[:, -FRAME_HOPS * self.hop :]
-        bins = len(self._window) // 2 + 1
-        spectra: Array = np.zeros((len(samples), padded(bins)), np.complex64)
-        np.fft.rfft(samples * self._window, norm="forward", out=spectra[:, :bins])
+        spectra = spectra_of(samples * self._window, len(self._window))
         self.health.compare(spectra)
         if retention is not None and self.health.sound != scene.sound.tolist():
             scene.restart(np.array(self.health.sound))
@@ -84,7 +82,7 @@ class Listener:
         self._note_speech(onsets.totals, scene.seating.routing)
         routing = self._routing or scene.seating.routing
         routed = routing.apply(images, frame.energy**0.5, self._bins, whole)
-        _overlap(np.fft.irfft(routed, len(self._window)), self._synthesis, self.output)
+        _overlap(signals_of(routed, len(self._window)), self._synthesis, self.output)
         return retention is not None
 
     def _note_speech(self, totals: list[float], routing: Routing) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from lielearn.arrays import Array
 from lielearn.compilation import jitable, kernel
-from lielearn.lanes import as_lanes, conjugate, fill, root, square
+from lielearn.lanes import WIDTH, as_lanes, conjugate, fill, root, square, vectors
 from lielearn.rooms.likelihood import ONE, TINY, Sums
 from lielearn.rules.momentum import kick
 
@@ -86,67 +86,51 @@ def noise_covariance(demixer: Array, noise: Array, loading: Array) -> Array:
 
 @kernel
 def invert(stack: Array) -> tuple[Array, Array]:
-    """The inverses of a (D, D, F) stack, and each |det|², by elimination."""
-    size, _, bins = stack.shape
-    width = 2 * size
-    real, imag = (
-        np.zeros((size, width, bins), np.float32),
-        np.zeros((size, width, bins), np.float32),
-    )
-    for i in range(size):
-        real[i, size + i] = 1
-        for j in range(size):
-            for f in range(bins):
-                real[i, j, f], imag[i, j, f] = stack[i, j, f].real, stack[i, j, f].imag
-    a, b, volume = np.empty(bins, np.float32), np.empty(bins, np.float32), np.ones(bins)
-    for c in range(size):
-        # Lanes cannot each choose a pivot row, so they rotate all of the column into this one.
-        for i in range(c + 1, size):
-            _rotate(real[c], imag[c], real[i], imag[i], c)
-        for f in range(bins):
-            square = real[c, c, f] ** 2 + imag[c, c, f] ** 2 + TINY
-            volume[f] *= square
-            a[f], b[f] = real[c, c, f] / square, -imag[c, c, f] / square
-        for j in range(c + 1, width):
-            p, q = real[c, j], imag[c, j]
-            for f in range(bins):
-                p[f], q[f] = a[f] * p[f] - b[f] * q[f], a[f] * q[f] + b[f] * p[f]
-        for i in range(c):
-            u, v = real[i, c], imag[i, c]
-            for j in range(c + 1, width):
-                p, q, x, y = real[c, j], imag[c, j], real[i, j], imag[i, j]
-                for f in range(bins):
-                    x[f] -= u[f] * p[f] - v[f] * q[f]
-                for f in range(bins):
-                    y[f] -= u[f] * q[f] + v[f] * p[f]
-    inverses = np.empty_like(stack)
-    for i in range(size):
-        for j in range(size):
-            for f in range(bins):
-                inverses[i, j, f] = complex(real[i, size + j, f], imag[i, size + j, f])
-    return inverses, volume
+    """The inverses of a (D, D, F) stack, by elimination, and (D, F) factors of each |det|²."""
+    inverses, pivots = np.empty_like(stack), np.empty(stack.shape[1:], np.float32)
+    matrix, inverse, pivot = as_lanes(stack), as_lanes(inverses), as_lanes(pivots)
+    size, _, lanes = matrix.shape
+    real, imag = vectors(size, 2 * size * WIDTH), vectors(size, 2 * size * WIDTH)
+    for v in range(lanes):
+        for i in range(size):
+            for j in range(size):
+                real[i, j], imag[i, j] = matrix[i, j, v].real, matrix[i, j, v].imag
+                real[i, size + j], imag[i, size + j] = fill(int(i == j)), fill(0)
+        for c in range(size):
+            # Lanes cannot each choose a pivot row, so they rotate all of the column into this one.
+            for i in range(c + 1, size):
+                _rotate(real, imag, c, i)
+            corner = complex(real[c, c], imag[c, c])
+            pivot[c, v] = square(corner) + TINY
+            reciprocal = conjugate(corner) / pivot[c, v]
+            for j in range(c + 1, 2 * size):
+                z = complex(real[c, j], imag[c, j]) * reciprocal
+                real[c, j], imag[c, j] = z.real, z.imag
+                for i in range(c):
+                    excess = z * complex(real[i, c], imag[i, c])
+                    real[i, j], imag[i, j] = real[i, j] - excess.real, imag[i, j] - excess.imag
+        for i in range(size):
+            for j in range(size):
+                inverse[i, j, v] = complex(real[i, size + j], imag[i, size + j])
+    return inverses, pivots
 
 
 @jitable
-def _rotate(top_real: Array, top_imag: Array, real: Array, imag: Array, column: int) -> None:
-    """A Givens rotation of two rows, each (columns, F), that clears `column` of the second."""
-    bins = real.shape[1]
-    turn = np.empty((4, bins), np.float32)
-    for f in range(bins):
-        p, q, x, y = (
-            top_real[column, f] + FEATHER,
-            top_imag[column, f],
-            real[column, f],
-            imag[column, f],
+def _rotate(real: Array, imag: Array, top: int, row: int) -> None:
+    """A Givens rotation of two rows of a matrix of vectors, that clears column `top` of `row`."""
+    cosine = complex(real[top, top] + FEATHER, imag[top, top])
+    sine = complex(real[row, top], imag[row, top])
+    scale = ONE / root(square(cosine) + square(sine))
+    cosine, sine = cosine * scale, sine * scale
+    for j in range(top, real.shape[1]):
+        upper, lower = complex(real[top, j], imag[top, j]), complex(real[row, j], imag[row, j])
+        kept, rest = (
+            conjugate(cosine) * upper + conjugate(sine) * lower,
+            cosine * lower - sine * upper,
         )
-        scale = ONE / np.sqrt(p * p + q * q + x * x + y * y)
-        turn[0, f], turn[1, f], turn[2, f], turn[3, f] = p * scale, q * scale, x * scale, y * scale
-    for j in range(column, len(real)):
-        for f in range(bins):
-            a, b, c, d = turn[0, f], turn[1, f], turn[2, f], turn[3, f]
-            p, q, x, y = top_real[j, f], top_imag[j, f], real[j, f], imag[j, f]
-            top_real[j, f], top_imag[j, f] = (
-                a * p + b * q + c * x + d * y,
-                a * q - b * p + c * y - d * x,
-            )
-            real[j, f], imag[j, f] = a * x - b * y - c * p + d * q, a * y + b * x - c * q - d * p
+        real[top, j], imag[top, j], real[row, j], imag[row, j] = (
+            kept.real,
+            kept.imag,
+            rest.real,
+            rest.imag,
+        )

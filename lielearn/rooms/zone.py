@@ -102,7 +102,7 @@ class Zone:
         Returns whether the model is still finite.
         """
         demixer, gains, loading, *_ = self.parameters
-        misfit = self.sums.misfit - np.log(self._volumes[: self.count : MISFIT_EVERY])
+        misfit = self.sums.misfit - np.log(self._pivots[:, : self.count : MISFIT_EVERY]).sum(0)
         self.potential = float(misfit.sum()) / len(misfit) / len(demixer)
         generator, self._kinetic = steer(self.sums, self._noise, self.velocity, retention), None
         # The square root is the safe step. Sources that share components need a bolder one.
@@ -119,7 +119,7 @@ class Zone:
 
     def _derive(self, noise: Array) -> None:
         demixer, _, loading, heard, _ = self.parameters
-        self.mixer, self._volumes = invert(demixer)
+        self.mixer, self._pivots = invert(demixer)
         heard[:] = self.mixer[self._reference]
         self._noise = noise_covariance(demixer, noise, loading)
         self._log_volume: float | None = None
@@ -128,7 +128,7 @@ class Zone:
     def log_volume(self) -> float:
         """The mean of log |det Q|²."""
         if self._log_volume is None:
-            self._log_volume = float(np.log(self._volumes[: self.count]).sum()) / self.count
+            self._log_volume = float(np.log(self._pivots[:, : self.count]).sum()) / self.count
         return self._log_volume
 
     def next_stack(self, waiting: int) -> Array:
