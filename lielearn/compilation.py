@@ -14,13 +14,12 @@ from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from platformdirs import user_cache_dir
 
+from lielearn import linking
+
 _OPTIONS = {
     # Every liberty except "no NaN" and "no infinity", which would remove the checks for them.
     "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"},
     "error_model": "numpy",
-    # Otherwise a kernel calls one build of its helper when just compiled and another when loaded
-    # from the cache, and the two round differently.
-    "forceinline": True,
     "no_cfunc_wrapper": True,
 }
 _compiled_modules: set[str] = set()
@@ -38,7 +37,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, release the GIL while running, and keep the result on disk."""
     _compiled_modules.add(function.__module__)
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=linking.KernelCompiler, **_OPTIONS)(function)
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_folder(function.__module__))
     try:
@@ -53,7 +52,8 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 def jitable[Function: Callable[..., Any]](function: Function) -> Function:
     """Leave a NumPy function as it is for Python callers, and let kernels call it too."""
     _compiled_modules.add(function.__module__)
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    register = register_jitable(pipeline_class=linking.HelperCompiler, **_OPTIONS)
+    return cast(Function, register(function))
 
 
 def cache_folder(module_name: str) -> Path:
@@ -71,5 +71,5 @@ def _digest(module_name: str) -> str:
     }
     callees = sorted(_compiled_modules & imported - {module_name})
     text = inspect.getsource(module) + "".join(map(_digest, callees))
-    text += inspect.getsource(sys.modules[__name__])  # for the options
+    text += inspect.getsource(sys.modules[__name__]) + inspect.getsource(linking)
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -27,7 +27,7 @@ LIBRARY = """__init__
     geometry
     lanes
     checks compilation online pairing sensors
-    arrays"""
+    arrays linking"""
 LAYERS = [
     [f"{package}.{name}" for name in line.split()]
     for package, text in (("lielearn_service", SERVICE), ("lielearn", LIBRARY))
