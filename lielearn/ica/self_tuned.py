@@ -91,6 +91,7 @@ def unmix(
     light, heavy, size, rank = pair.light, pair.heavy, plan.block, len(model.slots)
     gaps, done, health = np.empty(size, np.int64), 0, model.health[0]
     alarms, lens, loudest = alarm[0]["count"], lens_of(model, model.mixing[:0], intake), 0.0
+    unpublished = False
     while done + size <= len(samples) and alarm[0]["count"] == alarms:
         block, rows = samples[done : done + size], output[done : done + size]
         emit(lens, former, delivery, block, rows)
@@ -115,12 +116,12 @@ def unmix(
                 blend(matrix, factor, matrix, 0.0)
             blend(model.mixing, 1 / factor, model.mixing, 0.0)
         follow(model, leader.body.point, centred, reduced, 1 / memory, len(delivery.removed))
-        gap = product(other.body.point, model.mixing)
         ahead = plan.both and pair.lead[0] > 0
         gradient, scatter = _learn(leader, plan.heavy if ahead else plan.light, outputs)
         misfit = measure(model, outputs, scatter, alarm[0]["blocks"] + 1)
         watch(alarm, misfit, shifted or factor < 1, position[0])
         if plan.both:
+            gap = product(other.body.point, model.mixing)
             outputs = product(other.body.point, reduced)
             blend(
                 gradient, 1.0, _learn(other, plan.light if ahead else plan.heavy, outputs)[0], 1.0
@@ -133,9 +134,14 @@ def unmix(
                 join(other.body, leader.body, 1 / HEAVY_SPAN if ahead else float(HEAVY_SPAN))
                 copy_score(other.score, leader.score)
                 pair.lead[0] = 0
-        publish(model, (heavy if plan.both and pair.lead[0] > 0 else light).body.point, intake.gain)
+        unpublished = not (plan.both or len(output))  # as no block then reads what is published
+        if not unpublished:
+            best = heavy if plan.both and pair.lead[0] > 0 else light
+            publish(model, best.body.point, intake.gain)
         if health["stale"] or loudest > OVERSHOOT:
             break
+    if unpublished:
+        publish(model, light.body.point, intake.gain)
     if alarm[0]["count"] > alarms:
         health["doubt"] = 1
     return done, loudest

@@ -21,8 +21,8 @@ def square(number: complex) -> float:
 @jitable
 def inner(left: Array, right: Array) -> float:
     """⟨X, Y⟩ = Re tr(XᴴY), for C-contiguous arrays of one shape."""
-    first, second, total = left.ravel(), right.ravel(), 0.0
-    for i in range(len(first)):
+    first, second, total = left.flat, right.flat, 0.0
+    for i in range(left.size):
         total += (first[i].conjugate() * second[i]).real
     return total
 
@@ -30,8 +30,8 @@ def inner(left: Array, right: Array) -> float:
 @jitable
 def blend(target: Array, keep: float, source: Array, add: float) -> None:
     """target ← keep · target + add · source, in place, for C-contiguous arrays of one shape."""
-    first, second = target.ravel(), source.ravel()
-    for i in range(len(first)):
+    first, second = target.flat, source.flat
+    for i in range(target.size):
         first[i] = keep * first[i] + add * second[i]
 
 
