@@ -33,6 +33,21 @@ def to_number(cell: str, decimal: str) -> float | None:
     return None if plain == cell else to_number(plain, decimal)
 
 
+def to_numbers(cells: list[str], decimal: str) -> list[float]:
+    """The values of the cells before the first that is text or infinite."""
+    try:
+        if decimal == "." and math.isfinite(sum(numbers := list(map(float, cells)))):
+            return numbers
+    except ValueError:
+        pass  # some cell needs a closer look
+    numbers = []
+    for cell in cells:
+        if (number := to_number(cell, decimal)) is None or math.isinf(number):
+            break
+        numbers.append(number)
+    return numbers
+
+
 def is_number(cell: str) -> bool:
     """Whether a cell holds a number, with either decimal mark."""
     if is_missing(cell) or "_" in cell:

@@ -4,15 +4,16 @@ import csv
 import io
 import json
 import logging
-import math
 import time
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
+import orjson
 
-from lielearn_service.files.cells import as_plain_text, is_text, to_number, with_decimal_point
+from lielearn_service.files.cells import as_plain_text, is_text, to_numbers, with_decimal_point
 from lielearn_service.files.layout import Layout, Row, find_layout, is_blank, split_rows
 from lielearn_service.files.source import Block, Source
 from lielearn_service.pcm import FORMATS, Encoding, is_complex
@@ -44,15 +45,15 @@ def read_table(
         logger.warning("%s: not analysed, as there are no plain numbers in it: %s", name, ignored)
 
     def read(block_size: int) -> Iterator[Block]:
-        values, labels, due = [], [], 0.0
+        values, labels, due = array("d"), [], 0.0
         for numbers, cells in _samples(chain(head, text), name, layout):
-            values.append(numbers)
+            values.fromlist(numbers)
             labels.append(cells)
-            if len(values) == block_size or (size is None and time.monotonic() > due):
-                yield Block(np.array(values), labels)
-                values, labels, due = [], [], time.monotonic() + _LIVE_SECONDS
-        if values:
-            yield Block(np.array(values), labels)
+            if len(labels) == block_size or (size is None and time.monotonic() > due):
+                yield Block(np.reshape(values, (len(labels), -1)), labels)
+                values, labels, due = array("d"), [], time.monotonic() + _LIVE_SECONDS
+        if labels:
+            yield Block(np.reshape(values, (len(labels), -1)), labels)
 
     return Source(
         name=name,
@@ -86,7 +87,9 @@ def _samples(lines: Iterable[str], name: str, layout: Layout) -> Iterator[tuple[
             if is_blank(row):
                 continue
             row += [""] * (width - len(row))
-            if "".join(row[width:] + [row[index] for index in spare]).strip():
+            if (spare or len(row) > width) and "".join(
+                row[width:] + [row[index] for index in spare]
+            ).strip():
                 raise ValueError(
                     "has a value outside the table's columns; "
                     "name every column, and quote numbers that contain the separator"
@@ -108,15 +111,13 @@ def _samples(lines: Iterable[str], name: str, layout: Layout) -> Iterator[tuple[
 
 
 def _numbers(row: Row, layout: Layout) -> list[float]:
-    numbers = []
-    for index in layout.channels:
-        number = to_number(row[index], layout.decimal)
-        if number is None or math.isinf(number):
-            raise ValueError(
-                f"{row[index]!r} in {layout.names[index]!r} is not a finite number with the "
-                f"decimal mark {layout.decimal!r}; correct it, or see --decimal and --select"
-            )
-        numbers.append(number)
+    numbers = to_numbers([row[index] for index in layout.channels], layout.decimal)
+    if len(numbers) < len(layout.channels):
+        index = layout.channels[len(numbers)]
+        raise ValueError(
+            f"{row[index]!r} in {layout.names[index]!r} is not a finite number with the "
+            f"decimal mark {layout.decimal!r}; correct it, or see --decimal and --select"
+        )
     return numbers
 
 
@@ -141,11 +142,12 @@ class TableWriter:
 
     def write(self, block: Block) -> None:
         samples = np.ascontiguousarray(block.samples, self._dtype)
-        values = samples.view(samples.real.dtype).astype(str)
-        values[values == "nan"] = ""
-        rows = values.tolist()
+        # JSON has the shortest digits that read back the same, and null for NaN.
+        text = orjson.dumps(samples.view(samples.real.dtype), option=orjson.OPT_SERIALIZE_NUMPY)
+        lines = text.decode()[2:-2].replace("null", "").split("],[")[: len(samples)]
+        rows = [line.split(",") for line in lines]
         if self._rate:
-            rows = [[n / self._rate, *row] for n, row in enumerate(rows, self._position)]
+            rows = [[str(n / self._rate), *row] for n, row in enumerate(rows, self._position)]
         elif block.labels:
             pairs = zip(block.labels, rows, strict=True)
             rows = [[*map(as_plain_text, labels), *row] for labels, row in pairs]
