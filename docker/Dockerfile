@@ -13,7 +13,7 @@ COPY . .
 RUN /opt/uv/bin/uv sync --quiet --extra valkey \
     && install docker/entrypoint docker/healthcheck docker/make-secrets /opt/lielearn/bin \
     && NUMBA_CACHE_DIR=/opt/lielearn/kernels /opt/lielearn/bin/entrypoint \
-        /opt/lielearn/bin/python -I -c "from lielearn_service.stream import warm_up; warm_up()"
+        /opt/lielearn/bin/python -I -c "from lielearn_service.warm_up import warm_up; warm_up()"
 
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --no-log-init --home-dir /tmp --no-create-home lielearn \

@@ -13,6 +13,7 @@ SERVICE = """__main__
     cli
     files server
     api client
+    warm_up
     store stream
     history
     checkpoint

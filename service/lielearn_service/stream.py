@@ -15,10 +15,8 @@ from lielearn_service import pcm
 from lielearn_service.checkpoint import Change, Checkpoint, is_finite
 from lielearn_service.errors import ServiceError
 from lielearn_service.history import History
-from lielearn_service.protocol import Settings, parse_settings
+from lielearn_service.protocol import Settings
 from lielearn_service.protocol.messages import Event
-from lielearn_service.protocol.tasks import EXAMPLES
-from lielearn_service.recording import load_recording
 
 _PIECE_VALUES = 1 << 17  # a long message is worked through in pieces of so many values
 _CHECKPOINT_SPACING = 8192  # samples; half a second where that is more
@@ -313,19 +311,3 @@ def restored_learner(settings: Settings, checkpoint: Checkpoint) -> OnlineLearne
             message = f"the checkpoint does not fit the session: {error}"
             raise ServiceError("invalid_checkpoint", message) from None
     return learner
-
-
-def warm_up() -> None:
-    """Compile, or load from the cache, the kernels that each task's examples use."""
-    random = np.random.default_rng(0)
-    for example in EXAMPLES:
-        settings = parse_settings(example)
-        if settings.task == "separate":  # some kernels run only once two talkers are found
-            samples = load_recording().mixture[:64000]
-        else:
-            samples = random.laplace(scale=0.05, size=(24000, settings.channels))
-        stream = Stream(settings)
-        deque(stream.feed(pcm.encode(samples, settings.encoding)[0]), 0)
-        stream.finish()
-        restored = Stream(settings, stream.history.latest)
-        deque(restored.feed(pcm.encode(samples[:12000], settings.encoding)[0]), 0)

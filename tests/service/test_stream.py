@@ -9,7 +9,8 @@ from lielearn_service.checkpoint import Checkpoint
 from lielearn_service.errors import ServiceError
 from lielearn_service.protocol import parse_settings
 from lielearn_service.protocol.messages import model_message
-from lielearn_service.stream import Stream, warm_up
+from lielearn_service.stream import Stream
+from lielearn_service.warm_up import warm_up
 from tests.service.streams import SEPARATE, SUBSPACE, TASKS, expected, signal
 
 

@@ -8,7 +8,8 @@ from collections import deque
 from numba.extending import is_jitted
 from lielearn_service.protocol import parse_settings
 from lielearn_service.recording import load_recording
-from lielearn_service.stream import Stream, warm_up
+from lielearn_service.stream import Stream
+from lielearn_service.warm_up import warm_up
 
 def loaded():
     modules = [module for name, module in sys.modules.items() if name.startswith("lielearn")]

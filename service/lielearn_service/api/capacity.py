@@ -14,7 +14,7 @@ _MESSAGE_COPIES = 4  # as received, decoded, processed and encoded
 _UNPACED_SHARE = 0.05  # the most that is held for a stream whose real-time rate is unknown
 # Until a kind of stream has been measured, it is taken to cost as separation does. Otherwise a
 # burst of them would all get in.
-_GUESSED_SECONDS = 2.65e-7  # per sample and channel
+_CROWDING = 2  # a served stream among many, out of the cache, over a lone one in the library
 _LARGEST_GUESS = 0.1
 
 
@@ -51,6 +51,7 @@ class Capacity:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._usages: set[Usage] = set()
+        self.separation_cost = 1.3e-7  # seconds a sample and channel, until the warm-up times it
 
     def check_size(self, settings: Settings) -> None:
         needed, limit = settings.footprint // MEBIBYTE, self._config.max_memory_mb
@@ -76,7 +77,7 @@ class Capacity:
             self._check_load()  # again, as others may have been admitted meanwhile
         self._reserve(usage, settings.footprint)
         values_a_second = settings.channels * (settings.sample_rate or 0)
-        usage.guess = min(_GUESSED_SECONDS * values_a_second, _LARGEST_GUESS)
+        usage.guess = min(_CROWDING * self.separation_cost * values_a_second, _LARGEST_GUESS)
         usage.kind = (settings.task, settings.footprint, settings.sample_rate)
 
     def reserve_message(self, usage: Usage, size: int) -> None:

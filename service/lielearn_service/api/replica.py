@@ -14,7 +14,7 @@ from lielearn_service.api.metrics import Metrics
 from lielearn_service.config import Config
 from lielearn_service.errors import ServiceError
 from lielearn_service.store import Session, open_store
-from lielearn_service.stream import warm_up
+from lielearn_service.warm_up import separation_cost, warm_up
 lazy from lielearn_service.api.connection import Connection
 
 DRAIN_SECONDS = 5.0
@@ -79,6 +79,7 @@ class Replica:
         logger.info("preparing the kernels; the first start ever has to compile them")
         try:
             warm_up()
+            self.capacity.separation_cost = separation_cost()
         except Exception:
             logger.exception("the kernels could not be prepared, so the server is not ready")
         else:

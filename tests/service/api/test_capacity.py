@@ -27,13 +27,15 @@ def room_for(monkeypatch, cpu_seconds, wall_seconds, signal_seconds):
     return None
 
 
-def test_a_burst_of_unmeasured_streams_cannot_overfill_the_core():
+@pytest.mark.parametrize(("cost", "room"), [(1.3e-7, 52), (4e-7, 17)])
+def test_a_burst_of_unmeasured_streams_cannot_overfill_the_core(cost, room):
     limits, settings = capacity.Capacity(Config(cores=1, max_streams=100)), parse_settings(SEPARATE)
+    limits.separation_cost = cost
     usages = [limits.admit() for _ in range(80)]
-    for usage in usages[:51]:
+    for usage in usages[:room]:
         limits.reserve_learner(usage, settings)
     with pytest.raises(ServiceError, match="processor time"):
-        limits.reserve_learner(usages[51], settings)
+        limits.reserve_learner(usages[room], settings)
 
 
 def test_admission_counts_real_time_demand(monkeypatch):
