@@ -19,7 +19,9 @@ class _KernelCode(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr and function.name.startswith("_ZN"):
-                function.linkage = Linkage.internal
+                # Not `internal`: the JIT would give that symbol to other code, though the
+                # optimiser may have changed how it is called.
+                function.linkage = Linkage.private
         super()._optimize_final_module()
 
 

@@ -99,6 +99,7 @@ def test_a_warm_server_starts_separating_short_messages_without_a_thread(
 
     monkeypatch.setattr("lielearn.rooms.Separator.process", process)
     monkeypatch.setattr("lielearn_service.api.replica.warm_up", lambda: None)
+    monkeypatch.setattr("lielearn_service.api.replica.separation_cost", lambda: 1e-7)
     with local_server(warm_up=True) as url:
         wait_for(lambda: httpx.get(f"{url}/readyz", trust_env=False).is_success)
         server = SimpleNamespace(ws_url=url.replace("http", "ws"))
