@@ -27,6 +27,7 @@ TINY = np.float32(1e-20)
 PIVOT = 128  # the order spreads up and down from 1 kHz, where it is surest
 VOICE = (20, 400)  # the bins whose loudness makes a talker's envelope
 LOWEST_PITCH = 9
+DECIDING_BINS = 384  # between two delays that one source shows
 LONGEST_DELAY = 1 / 32  # of a frame: 4 ms, or 1.4 m
 
 # The weights of the cues below and above the pivot. An echo can fake a delay in a low bin.
@@ -49,6 +50,10 @@ def delay_scores(phases: Array, bins: int, maturity: float) -> Array:
     size = 2 * bins - 2
     correlation = signals_of(phases, size)
     purity = _keep_delays(correlation)
+    if purity > PURE:
+        # If half of the bins are out of order, both delays show and each half confirms itself.
+        lower = np.maximum(signals_of(phases[..., :DECIDING_BINS], size), 0)
+        correlation *= np.square(np.square(lower / (lower.max(2, keepdims=True) + TINY)))
     trust = min(1, purity / PURE) ** (4 * min(1, 3 * maturity))
     return _compare(phases, spectra_of(correlation, size), bins, trust / maturity**2)
 
