@@ -39,6 +39,7 @@ NEIGHBOURS_RATE = (0.15, 0.03)
 HARMONICS = 4.0
 MARGIN = 0.05
 PURE = 0.55  # the share of a correlation in its peak, above which paths count as delays
+SETTLED = 0.6  # maturity. Before it, the lower bins are no surer than the others.
 
 
 def delay_scores(phases: Array, bins: int, maturity: float) -> Array:
@@ -50,7 +51,7 @@ def delay_scores(phases: Array, bins: int, maturity: float) -> Array:
     size = 2 * bins - 2
     correlation = signals_of(phases, size)
     purity = _keep_delays(correlation)
-    if purity > PURE:
+    if purity > PURE and maturity >= SETTLED:
         # If half of the bins are out of order, both delays show and each half confirms itself.
         lower = np.maximum(signals_of(phases[..., :DECIDING_BINS], size), 0)
         correlation *= np.square(np.square(lower / (lower.max(2, keepdims=True) + TINY)))
