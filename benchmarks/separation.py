@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from pyroomacoustics import bss
 from scipy.signal import ShortTimeFFT, fftconvolve, resample_poly
 from scipy.signal.windows import hann
 
@@ -47,8 +48,6 @@ def live(samples: Array, outputs: int, rate: int, latency_ms: int, chunk: int) -
 
 
 def offline(samples: Array, method: str, iterations: int) -> None:
-    from pyroomacoustics import bss
-
     transform = ShortTimeFFT(hann(2048, sym=False), hop=512, fs=1)
     spectra = transform.stft(samples.T.astype(float)).transpose(2, 1, 0)
     transform.istft(getattr(bss, method)(spectra, n_src=2, n_iter=iterations).transpose(2, 1, 0))

@@ -30,7 +30,7 @@ from benchmarks.cluster import Replica, free_port
 from benchmarks.paced import WORKLOADS, signal
 from benchmarks.rows import Row, print_table
 from lielearn_service import pcm
-from lielearn_service.client import Sessions
+from lielearn_service.client import ServiceError, Sessions
 from lielearn_service.protocol import parse_settings
 
 INTERFACE = "websocket"
@@ -55,7 +55,7 @@ class Plan:
     rounds: int
 
 
-QUICK, FULL = Plan(2, 4, 4, 1), Plan(10, 16, 30, 3)
+QUICK, FULL = Plan(2, 4, 4, 1), Plan(10, 50, 30, 3)
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Server:
         async with connect(url, **options) as socket:
             ready = json.loads(await socket.recv())
             if ready["type"] != "ready":
-                raise RuntimeError(ready["message"])
+                raise ServiceError(ready["code"], ready["message"])
             yield socket
 
 
@@ -229,20 +229,24 @@ async def subspace(server: Server, plan: Plan) -> list[Row]:
 async def paced(server: Server, plan: Plan) -> list[Row]:
     messages, memory = speech(20), server.mebibytes()
     async with AsyncExitStack() as stack:
-        sockets = [
-            await stack.enter_async_context(server.stream(TALKERS)) for _ in range(plan.streams)
-        ]
+        sockets = []
+        try:
+            while len(sockets) < plan.streams:
+                sockets.append(await stack.enter_async_context(server.stream(TALKERS)))
+        except ServiceError as refusal:
+            if refusal.code != "server_full":
+                raise
         cpu, began = server.cpu_seconds(), time.perf_counter()
         # Independent clients neither begin together nor learn in step.
         runs = [
-            round_trips(socket, messages, 0.02, plan.duration, offset=index / plan.streams * 0.98)
+            round_trips(socket, messages, 0.02, plan.duration, offset=index / len(sockets) * 0.98)
             for index, socket in enumerate(sockets)
         ]
         trips = np.array(await asyncio.gather(*runs))
         share = (server.cpu_seconds() - cpu) / (time.perf_counter() - began)
-        memory = (server.mebibytes() - memory) / plan.streams
+        memory = (server.mebibytes() - memory) / len(sockets)
     later = trips[:, min(trips.shape[1] // 2, 1500) :]  # a separator's first seconds cost the most
-    case = f"{plan.streams} paced streams for {plan.duration:g} s"
+    case = f"{len(sockets)} paced streams admitted of {plan.streams}, for {plan.duration:g} s"
     return [
         against_limit(f"{case}: 99th percentile, ms", np.percentile(trips, 99), 20),
         against_limit(f"{case}: maximum, ms", trips.max(), None),
@@ -331,7 +335,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="the smallest sizes, as a check")
     parser.add_argument("--only", default=",".join(CASES), help="of " + ", ".join(CASES))
     parser.add_argument("--duration", type=float, help="seconds of each paced run")
-    parser.add_argument("--streams", type=int, help="how many paced streams")
+    parser.add_argument("--streams", type=int, help="the most paced streams")
     options = parser.parse_args()
     base = QUICK if options.quick else FULL
     plan = replace(
