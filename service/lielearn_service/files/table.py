@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
-import orjson
+from pydantic_core import to_json
 
 from lielearn_service.files.cells import as_plain_text, is_text, to_numbers, with_decimal_point
 from lielearn_service.files.layout import Layout, Row, find_layout, is_blank, split_rows
@@ -87,9 +87,7 @@ def _samples(lines: Iterable[str], name: str, layout: Layout) -> Iterator[tuple[
             if is_blank(row):
                 continue
             row += [""] * (width - len(row))
-            if (spare or len(row) > width) and "".join(
-                row[width:] + [row[index] for index in spare]
-            ).strip():
+            if "".join(row[width:] + [row[index] for index in spare]).strip():
                 raise ValueError(
                     "has a value outside the table's columns; "
                     "name every column, and quote numbers that contain the separator"
@@ -142,9 +140,11 @@ class TableWriter:
 
     def write(self, block: Block) -> None:
         samples = np.ascontiguousarray(block.samples, self._dtype)
-        # JSON has the shortest digits that read back the same, and null for NaN.
-        text = orjson.dumps(samples.view(samples.real.dtype), option=orjson.OPT_SERIALIZE_NUMPY)
-        lines = text.decode()[2:-2].replace("null", "").split("],[")[: len(samples)]
+        values = samples.view(samples.real.dtype)
+        if values.dtype == np.float32:  # widened as it is, 0.1 would be written with 17 digits
+            values = values.astype(str).astype(float)
+        text = to_json(values.tolist(), inf_nan_mode="null").decode()  # far sooner than `repr`
+        lines = text[2:-2].replace("null", "").split("],[")[: len(values)]
         rows = [line.split(",") for line in lines]
         if self._rate:
             rows = [[str(n / self._rate), *row] for n, row in enumerate(rows, self._position)]
