@@ -25,6 +25,16 @@ def test_every_format_reads_back(tmp_path, suffix):
     np.testing.assert_array_equal(read_all(tmp_path / f"out.{suffix}")[1], VALUES)
 
 
+@pytest.mark.parametrize(("encoding", "dtype"), [("pcm_f32le", "f4"), ("pcm_f64le", "f8")])
+def test_a_table_has_the_fewest_digits_that_read_back(tmp_path, encoding, dtype):
+    rng = np.random.default_rng(1)
+    values = (rng.normal(size=(300, 2)) * 10.0 ** rng.integers(-30, 30, (300, 2))).astype(dtype)
+    values[0] = 0.1, np.nan
+    write(tmp_path / "out.csv", Block(values), encoding=encoding)
+    assert (tmp_path / "out.csv").read_text().splitlines()[1] == "0.0,0.1,"
+    np.testing.assert_array_equal(read_all(tmp_path / "out.csv")[1].astype(dtype), values)
+
+
 def test_a_table_of_sound_gets_a_time_column(tmp_path):
     write(tmp_path / "out.csv", Block(VALUES))
     labels = read_all(tmp_path / "out.csv")[2]
