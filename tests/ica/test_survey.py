@@ -3,10 +3,7 @@ import pytest
 
 from lielearn.ica.learned import SPIKE
 from lielearn.ica.survey import survey
-
-
-def draw(rng, field, *shape):
-    return rng.normal(size=shape) + (1j * rng.normal(size=shape) if field is complex else 0)
+from tests.rules.test_rigid_body import draw
 
 
 @pytest.mark.parametrize("field", [float, complex])
